@@ -1,0 +1,175 @@
+//! Rewards that are linear in features: `R(pair) = weights . features(row of pair)`.
+
+use std::sync::Arc;
+
+use mdp_core::{Error, Mdp};
+
+/// A table of features, and the row of it that each pair earns.
+///
+/// Pairs share rows: all actions of a state under state features, all steps under a horizon.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Features {
+    row_of_pair: Arc<[u32]>,
+    rows: usize,
+    columns: usize,
+    /// Indexed `[row, column]`. `None` is the identity, which is never stored.
+    table: Option<Arc<[f64]>>,
+}
+
+impl Features {
+    /// Marks a pair that earns nothing, such as the exit of a terminal state without features.
+    pub const NO_ROW: u32 = u32::MAX;
+
+    /// Features from a table indexed `[row, column]`, and the row of each pair.
+    pub fn new(
+        mdp: &Mdp,
+        row_of_pair: Vec<u32>,
+        columns: usize,
+        table: Vec<f64>,
+    ) -> Result<Self, Error> {
+        Error::check_length("feature rows, one for each pair", mdp.pairs(), row_of_pair.len())?;
+        let used = row_of_pair
+            .iter()
+            .filter(|&&row| row != Self::NO_ROW)
+            .max()
+            .map_or(0, |&row| row as usize + 1);
+        let rows = used.max(table.len().checked_div(columns).unwrap_or(0));
+        Error::check_length("feature values", rows * columns, table.len())?;
+        let features =
+            Self { row_of_pair: row_of_pair.into(), rows, columns, table: Some(table.into()) };
+        for pair in 0..mdp.pairs() {
+            let values =
+                features.row_of(pair).and_then(|row| features.row(row)).unwrap_or_default();
+            if let Some(&value) = values.iter().find(|value| !value.is_finite()) {
+                let (state, action) = mdp.state_and_action(pair);
+                return Err(Error::Reward { state, action, value });
+            }
+        }
+        Ok(features)
+    }
+
+    /// Features from a table indexed `[state, column]`.
+    pub fn by_state(mdp: &Mdp, columns: usize, table: Vec<f64>) -> Result<Self, Error> {
+        Self::new(mdp, state_of_each_pair(mdp), columns, table)
+    }
+
+    /// Features from a table indexed `[pair, column]`.
+    pub fn by_pair(mdp: &Mdp, columns: usize, table: Vec<f64>) -> Result<Self, Error> {
+        Self::new(mdp, (0..mdp.pairs() as u32).collect(), columns, table)
+    }
+
+    /// A free reward for each state.
+    pub fn reward_per_state(mdp: &Mdp) -> Self {
+        Self {
+            row_of_pair: state_of_each_pair(mdp).into(),
+            rows: mdp.states(),
+            columns: mdp.states(),
+            table: None,
+        }
+    }
+
+    /// The same rows, each with a free reward.
+    pub fn reward_per_row(&self) -> Self {
+        Self { columns: self.rows, table: None, ..self.clone() }
+    }
+
+    /// The same rows with other columns, from a table indexed `[row, column]`.
+    pub fn with_table(&self, columns: usize, table: Vec<f64>) -> Result<Self, Error> {
+        Error::check_length("feature values", self.rows * columns, table.len())?;
+        Ok(Self { columns, table: Some(table.into()), ..self.clone() })
+    }
+
+    /// These features of `mdp`, for [`mdp.unroll(horizon)`](Mdp::unroll). After the last choice,
+    /// only a terminal state still earns its reward.
+    pub fn unroll(&self, mdp: &Mdp, horizon: usize) -> Self {
+        let mut row_of_pair = self.row_of_pair.repeat(horizon);
+        row_of_pair.extend((0..mdp.states()).map(|state| match mdp.is_terminal(state) {
+            true => self.row_of_pair[mdp.pairs_of(state).start],
+            false => Self::NO_ROW,
+        }));
+        Self { row_of_pair: row_of_pair.into(), ..self.clone() }
+    }
+
+    /// The number of pairs that these features were made for.
+    pub fn pairs(&self) -> usize {
+        self.row_of_pair.len()
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of features, and so of weights.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The table, indexed `[row, column]`, unless each row has a free reward.
+    pub fn table(&self) -> Option<&[f64]> {
+        self.table.as_deref()
+    }
+
+    /// The row that a pair earns.
+    #[inline]
+    pub fn row_of(&self, pair: usize) -> Option<usize> {
+        Some(self.row_of_pair[pair]).filter(|&row| row != Self::NO_ROW).map(|row| row as usize)
+    }
+
+    /// The features of one row, unless each row has a free reward.
+    #[inline]
+    pub fn row(&self, row: usize) -> Option<&[f64]> {
+        self.table().map(|table| &table[row * self.columns..][..self.columns])
+    }
+
+    /// The reward of each row.
+    pub fn row_rewards(&self, weights: &[f64]) -> Vec<f64> {
+        let dot =
+            |values: &[f64]| values.iter().zip(weights).map(|(value, weight)| value * weight).sum();
+        (0..self.rows).map(|row| self.row(row).map_or_else(|| weights[row], dot)).collect()
+    }
+
+    /// The reward of each pair.
+    pub fn rewards(&self, weights: &[f64]) -> Vec<f64> {
+        let by_row = self.row_rewards(weights);
+        self.row_of_pair
+            .iter()
+            .map(|&row| by_row.get(row as usize).copied().unwrap_or(0.0))
+            .collect()
+    }
+
+    /// Each feature summed over pairs, weighted by `amounts`: the transpose of [`rewards`](Self::rewards).
+    pub fn totals(&self, amounts: &[f64]) -> Vec<f64> {
+        let mut by_row = vec![0.0; self.rows];
+        for (&row, amount) in self.row_of_pair.iter().zip(amounts) {
+            if let Some(total) = by_row.get_mut(row as usize) {
+                *total += amount;
+            }
+        }
+        let Some(table) = self.table() else { return by_row };
+        let mut totals = vec![0.0; self.columns];
+        for (values, amount) in table.chunks_exact(self.columns.max(1)).zip(by_row) {
+            totals.iter_mut().zip(values).for_each(|(total, value)| *total += amount * value);
+        }
+        totals
+    }
+
+    /// The unit of each feature: its range, or its magnitude if it is constant, or else 1.
+    pub fn scales(&self) -> Vec<f64> {
+        let Some(table) = self.table() else { return vec![1.0; self.columns] };
+        let mut bounds = vec![(f64::INFINITY, f64::NEG_INFINITY); self.columns];
+        for values in table.chunks_exact(self.columns.max(1)) {
+            for ((low, high), &value) in bounds.iter_mut().zip(values) {
+                (*low, *high) = (low.min(value), high.max(value));
+            }
+        }
+        let scale = |(low, high): (f64, f64)| {
+            [high - low, high.abs()].into_iter().find(|scale| scale.is_normal())
+        };
+        bounds.into_iter().map(|bounds| scale(bounds).unwrap_or(1.0)).collect()
+    }
+}
+
+fn state_of_each_pair(mdp: &Mdp) -> Vec<u32> {
+    (0..mdp.states()).flat_map(|state| mdp.pairs_of(state).map(move |_| state as u32)).collect()
+}

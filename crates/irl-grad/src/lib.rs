@@ -1,0 +1,5 @@
+//! Likelihoods and their derivatives.
+
+mod features;
+
+pub use features::Features;

@@ -1,0 +1,228 @@
+//! What an expert did, reduced to distinct steps and how often each was seen.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use rustc_hash::FxHashMap;
+
+use crate::{Error, Mdp};
+
+/// One observation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Step {
+    /// The state that ends this step's episode, if it has one of its own.
+    pub goal: Option<u32>,
+    /// The state acted from.
+    pub state: u32,
+    /// The pair chosen, if the action was recorded.
+    pub pair: Option<u32>,
+    /// The successor, if it was seen.
+    pub next: Option<u32>,
+    /// Whether the action was imposed, so that the step informs the dynamics only.
+    pub forced: bool,
+}
+
+impl Step {
+    /// A free choice of `pair` in `state` that led to `next`.
+    pub fn new(state: usize, pair: usize, next: usize) -> Self {
+        Self {
+            goal: None,
+            state: state as u32,
+            pair: Some(pair as u32),
+            next: Some(next as u32),
+            forced: false,
+        }
+    }
+
+    /// Whether the step tells anything about the expert's policy.
+    pub fn is_choice(&self) -> bool {
+        !self.forced && (self.pair.is_some() || self.next.is_some())
+    }
+
+    fn fits(&self, mdp: &Mdp) -> bool {
+        let state = self.state as usize;
+        if state >= mdp.states() || mdp.is_terminal(state) {
+            return false;
+        }
+        let leads_on = |pair| self.next.is_none_or(|next| mdp.successors_of(pair).contains(&next));
+        let goal_is_ahead =
+            |goal| (goal as usize) < mdp.states() && goal as usize != mdp.place(state);
+        self.goal.is_none_or(goal_is_ahead)
+            && match self.pair {
+                Some(pair) => {
+                    mdp.pairs_of(state).contains(&(pair as usize)) && leads_on(pair as usize)
+                }
+                None => mdp.pairs_of(state).any(leads_on),
+            }
+    }
+}
+
+/// Where an episode began, and where it was bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Start {
+    /// The episode's goal, if it has one.
+    pub goal: Option<u32>,
+    /// Its first state.
+    pub state: u32,
+}
+
+/// Distinct steps with their counts and, if they were kept, the episodes they came from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Demonstrations {
+    /// Sorted, so that steps of one goal, and within it of one state, are adjacent.
+    steps: Arc<[Step]>,
+    counts: Vec<f64>,
+    /// The first step of each episode.
+    firsts: Vec<u32>,
+    episodes: Option<Episodes>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Episodes {
+    starts: Vec<usize>,
+    steps: Vec<u32>,
+}
+
+impl Demonstrations {
+    /// Counts whole episodes, and keeps them.
+    pub fn from_episodes<Episode>(episodes: impl IntoIterator<Item = Episode>) -> Self
+    where
+        Episode: IntoIterator<Item = Step>,
+    {
+        let mut recorder = Recorder::keeping_episodes();
+        for (episode, steps) in episodes.into_iter().enumerate() {
+            steps.into_iter().for_each(|step| recorder.record(episode, step));
+        }
+        recorder.finish()
+    }
+
+    /// Checks that every step is one that the pattern of `mdp` allows.
+    pub fn check(&self, mdp: &Mdp) -> Result<(), Error> {
+        match self.steps.iter().find(|step| !step.fits(mdp)) {
+            Some(step) => Err(Error::ImpossibleStep { state: step.state as usize }),
+            None => Ok(()),
+        }
+    }
+
+    /// The distinct steps, sorted. After [`select`](Self::select), some may have a count of zero.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// How often each of [`steps`](Self::steps) was seen.
+    pub fn step_counts(&self) -> &[f64] {
+        &self.counts
+    }
+
+    /// Each step that was seen, with its count.
+    pub fn counts(&self) -> impl Iterator<Item = (Step, f64)> {
+        self.steps
+            .iter()
+            .copied()
+            .zip(self.counts.iter().copied())
+            .filter(|(_, count)| *count > 0.0)
+    }
+
+    /// The number of choices.
+    pub fn choices(&self) -> usize {
+        self.counts().filter(|(step, _)| step.is_choice()).map(|(_, count)| count as usize).sum()
+    }
+
+    /// The number of episodes that have a step.
+    pub fn episode_count(&self) -> usize {
+        self.firsts.len()
+    }
+
+    /// Each episode in turn, as indices into [`steps`](Self::steps), if episodes were kept.
+    pub fn episodes(&self) -> Option<impl Iterator<Item = &[u32]>> {
+        let Episodes { starts, steps } = self.episodes.as_ref()?;
+        Some(starts.windows(2).map(|bounds| &steps[bounds[0]..bounds[1]]))
+    }
+
+    /// The distinct starts, each with its number of episodes.
+    pub fn starts(&self) -> Vec<(Start, f64)> {
+        let mut starts = BTreeMap::new();
+        for &first in &self.firsts {
+            let Step { goal, state, .. } = self.steps[first as usize];
+            *starts.entry(Start { goal, state }).or_default() += 1.0;
+        }
+        starts.into_iter().collect()
+    }
+
+    /// The given episodes, repeats included. `None` if one of them was not kept or does not exist.
+    pub fn select(&self, chosen: impl IntoIterator<Item = usize>) -> Option<Self> {
+        let all = self.episodes.as_ref()?;
+        let mut kept = Episodes { starts: vec![0], steps: Vec::new() };
+        let mut firsts = Vec::new();
+        for episode in chosen {
+            firsts.push(*self.firsts.get(episode)?);
+            kept.steps.extend_from_slice(&all.steps[all.starts[episode]..all.starts[episode + 1]]);
+            kept.starts.push(kept.steps.len());
+        }
+        let mut counts = vec![0.0; self.steps.len()];
+        kept.steps.iter().for_each(|&step| counts[step as usize] += 1.0);
+        Some(Self { steps: self.steps.clone(), counts, firsts, episodes: Some(kept) })
+    }
+}
+
+/// Streams steps into [`Demonstrations`]. Episodes may interleave.
+#[derive(Debug, Default)]
+pub struct Recorder {
+    ids: FxHashMap<Step, u32>,
+    counts: Vec<f64>,
+    firsts: Vec<Option<u32>>,
+    /// The episode and the step of every row.
+    rows: Option<Vec<(u32, u32)>>,
+}
+
+impl Recorder {
+    /// A recorder whose memory does not grow with the number of rows.
+    pub fn counting() -> Self {
+        Self::default()
+    }
+
+    /// A recorder that also keeps episodes, for resampling, splitting and clustered errors.
+    pub fn keeping_episodes() -> Self {
+        Self { rows: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// Appends a step to an episode. Episodes are numbered densely from zero.
+    #[inline]
+    pub fn record(&mut self, episode: usize, step: Step) {
+        let id = *self.ids.entry(step).or_insert_with(|| {
+            self.counts.push(0.0);
+            self.counts.len() as u32 - 1
+        });
+        self.counts[id as usize] += 1.0;
+        if episode >= self.firsts.len() {
+            self.firsts.resize(episode + 1, None);
+        }
+        self.firsts[episode].get_or_insert(id);
+        if let Some(rows) = &mut self.rows {
+            rows.push((episode as u32, id));
+        }
+    }
+
+    /// Finishes counting. Episodes without a step are dropped.
+    pub fn finish(self) -> Demonstrations {
+        let mut sorted: Vec<(Step, u32)> = self.ids.into_iter().collect();
+        sorted.sort_unstable();
+        let mut rank = vec![0; sorted.len()];
+        for (position, &(_, id)) in sorted.iter().enumerate() {
+            rank[id as usize] = position as u32;
+        }
+        let episodes = self.rows.map(|mut rows| {
+            rows.sort_by_key(|&(episode, _)| episode);
+            let mut starts = vec![0];
+            for episode in rows.chunk_by(|a, b| a.0 == b.0) {
+                starts.push(starts[starts.len() - 1] + episode.len());
+            }
+            Episodes { starts, steps: rows.iter().map(|&(_, id)| rank[id as usize]).collect() }
+        });
+        Demonstrations {
+            steps: sorted.iter().map(|&(step, _)| step).collect(),
+            counts: sorted.iter().map(|&(_, id)| self.counts[id as usize]).collect(),
+            firsts: self.firsts.iter().flatten().map(|&id| rank[id as usize]).collect(),
+            episodes,
+        }
+    }
+}

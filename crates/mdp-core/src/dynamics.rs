@@ -1,0 +1,232 @@
+//! How the world moves: a known table, or outcome distributions that pairs share.
+//!
+//! ```text
+//! P(entry) = p(outcome of the entry),    p(o) = exp E(o) / sum over o' in o's model of exp E(o')
+//! ```
+//!
+//! The m-estimate adds `m` pseudo-counts to every outcome. Where several outcomes reach the observed
+//! successor, EM shares the observation among them:
+//!
+//! ```text
+//! n(o) = sum over steps of p(o) [o reaches s'] / P(s' | s, a),    p(o) proportional to n(o) + m
+//! ```
+
+use std::{borrow::Cow, ops::Range};
+
+use rustc_hash::FxHashMap;
+
+use crate::{Demonstrations, Error, Mdp};
+
+/// The transition probabilities of an [`Mdp`], or the form in which they are to be learned.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dynamics {
+    /// A probability for each entry. [`Dynamics::known`] validates them.
+    Known(Vec<f64>),
+    /// Distributions that are still to be estimated.
+    Learned(OutcomeModels),
+}
+
+impl Dynamics {
+    /// Known dynamics, from a probability for each entry.
+    pub fn known(mdp: &Mdp, probabilities: Vec<f64>) -> Result<Self, Error> {
+        Error::check_length("probabilities", mdp.entries(), probabilities.len())?;
+        for pair in 0..mdp.pairs() {
+            let row = &probabilities[mdp.entries_of(pair)];
+            if let Some(&value) = row.iter().find(|value| !(value.is_finite() && **value >= 0.0)) {
+                let (state, action) = mdp.state_and_action(pair);
+                return Err(Error::Probability { state, action, value });
+            }
+            let sum: f64 = row.iter().sum();
+            if !row.is_empty() && (sum - 1.0).abs() > 1e-9 {
+                let (state, action) = mdp.state_and_action(pair);
+                return Err(Error::ProbabilitySum { state, action, sum });
+            }
+        }
+        Ok(Self::Known(probabilities))
+    }
+
+    /// The outcome models, if the dynamics are learned.
+    pub fn models(&self) -> Option<&OutcomeModels> {
+        match self {
+            Self::Known(_) => None,
+            Self::Learned(models) => Some(models),
+        }
+    }
+
+    /// The probability of each entry, given that of each outcome. Known dynamics have no outcomes.
+    pub fn probabilities(&self, outcome_probabilities: &[f64]) -> Cow<'_, [f64]> {
+        match self {
+            Self::Known(probabilities) => Cow::Borrowed(probabilities),
+            Self::Learned(models) => Cow::Owned(models.spread(outcome_probabilities)),
+        }
+    }
+
+    /// These dynamics of `mdp`, for [`mdp.unroll(horizon)`](Mdp::unroll).
+    pub fn unroll(&self, mdp: &Mdp, horizon: usize) -> Self {
+        match self {
+            Self::Known(probabilities) => Self::Known(probabilities.repeat(horizon)),
+            Self::Learned(models) => {
+                let mut model_of_pair = models.model_of_pair.repeat(horizon);
+                model_of_pair.resize(model_of_pair.len() + mdp.states(), EXIT);
+                let entries = models.entries * horizon;
+                Self::Learned(OutcomeModels {
+                    model_of_pair,
+                    outcome_starts: models.outcome_starts.clone(),
+                    entries,
+                })
+            }
+        }
+    }
+}
+
+const EXIT: u32 = u32::MAX;
+
+/// Tied dynamics: each pair draws its outcome from one of a set of distributions.
+///
+/// The `i`th entry of a pair is the `i`th outcome of its model. Outcomes are numbered model by model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OutcomeModels {
+    model_of_pair: Vec<u32>,
+    outcome_starts: Vec<u32>,
+    entries: usize,
+}
+
+impl OutcomeModels {
+    /// Ties pairs to models, given each model's number of outcomes. An exit's model is ignored.
+    pub fn new(
+        mdp: &Mdp,
+        outcomes_per_model: &[usize],
+        mut model_of_pair: Vec<u32>,
+    ) -> Result<Self, Error> {
+        Error::check_length("models, one for each pair", mdp.pairs(), model_of_pair.len())?;
+        for (pair, model) in model_of_pair.iter_mut().enumerate() {
+            let entries = mdp.entries_of(pair).len();
+            if entries == 0 {
+                *model = EXIT;
+            } else if outcomes_per_model.get(*model as usize) != Some(&entries) {
+                let (state, action) = mdp.state_and_action(pair);
+                return Err(Error::Outcomes { state, action, model: *model as usize });
+            }
+        }
+        let mut outcome_starts = vec![0];
+        for (model, &outcomes) in outcomes_per_model.iter().enumerate() {
+            outcome_starts.push(outcome_starts[model] + outcomes as u32);
+        }
+        Ok(Self { model_of_pair, outcome_starts, entries: mdp.entries() })
+    }
+
+    /// Gives every pair but the exits a model of its own, so that outcomes are entries.
+    pub fn per_pair(mdp: &Mdp) -> Self {
+        let mut outcome_starts = vec![0];
+        let mut model_of_pair = vec![EXIT; mdp.pairs()];
+        for pair in (0..mdp.pairs()).filter(|&pair| !mdp.entries_of(pair).is_empty()) {
+            model_of_pair[pair] = outcome_starts.len() as u32 - 1;
+            outcome_starts.push(mdp.entries_of(pair).end as u32);
+        }
+        Self { model_of_pair, outcome_starts, entries: mdp.entries() }
+    }
+
+    /// The number of models.
+    pub fn models(&self) -> usize {
+        self.outcome_starts.len() - 1
+    }
+
+    /// The number of outcomes, over all models.
+    pub fn outcomes(&self) -> usize {
+        self.outcome_starts[self.models()] as usize
+    }
+
+    /// The model of a pair. An exit has none.
+    #[inline]
+    pub fn model_of(&self, pair: usize) -> Option<usize> {
+        Some(self.model_of_pair[pair]).filter(|&model| model != EXIT).map(|model| model as usize)
+    }
+
+    /// The outcomes of a model.
+    #[inline]
+    pub fn outcomes_of(&self, model: usize) -> Range<usize> {
+        self.outcome_starts[model] as usize..self.outcome_starts[model + 1] as usize
+    }
+
+    /// The outcome of each entry of a pair.
+    #[inline]
+    pub fn outcomes_of_pair(&self, pair: usize) -> Range<usize> {
+        self.model_of(pair).map_or(0..0, |model| self.outcomes_of(model))
+    }
+
+    /// The outcomes of each model in turn.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.models()).map(|model| self.outcomes_of(model))
+    }
+
+    /// Outcome probabilities from Boltzmann energies.
+    pub fn softmax(&self, energies: &[f64]) -> Vec<f64> {
+        let mut weights = energies.to_vec();
+        for outcomes in self.ranges() {
+            let row = &mut weights[outcomes];
+            let highest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            row.iter_mut().for_each(|energy| *energy = (*energy - highest).exp());
+        }
+        self.normalise(weights)
+    }
+
+    /// The m-estimate of each outcome's probability; `pseudo_count` 0 gives maximum likelihood.
+    /// A model that was never observed is uniform.
+    pub fn m_estimate(
+        &self,
+        mdp: &Mdp,
+        demonstrations: &Demonstrations,
+        pseudo_count: f64,
+    ) -> Vec<f64> {
+        const MOST_ROUNDS: usize = 10_000;
+        let mut certain = vec![pseudo_count; self.outcomes()];
+        let mut shared = FxHashMap::<Vec<usize>, f64>::default();
+        let mut outcomes = Vec::new();
+        for (step, count) in demonstrations.counts() {
+            let (Some(pair), Some(next)) = (step.pair, step.next) else { continue };
+            let entries =
+                self.outcomes_of_pair(pair as usize).zip(mdp.successors_of(pair as usize));
+            outcomes.clear();
+            outcomes.extend(
+                entries.filter(|(_, successor)| **successor == next).map(|(outcome, _)| outcome),
+            );
+            match outcomes[..] {
+                [only] => certain[only] += count,
+                _ => *shared.entry(outcomes.clone()).or_default() += count,
+            }
+        }
+        let mut estimate = self.normalise(vec![1.0; self.outcomes()]);
+        for _ in 0..MOST_ROUNDS {
+            let mut counts = certain.clone();
+            for (outcomes, count) in &shared {
+                let total: f64 = outcomes.iter().map(|&outcome| estimate[outcome]).sum();
+                outcomes
+                    .iter()
+                    .for_each(|&outcome| counts[outcome] += count * estimate[outcome] / total);
+            }
+            let previous = std::mem::replace(&mut estimate, self.normalise(counts));
+            if previous.iter().zip(&estimate).all(|(old, new)| (old - new).abs() < 1e-12) {
+                break;
+            }
+        }
+        estimate
+    }
+
+    fn normalise(&self, mut weights: Vec<f64>) -> Vec<f64> {
+        for outcomes in self.ranges() {
+            let row = &mut weights[outcomes];
+            let (sum, uniform) = (row.iter().sum::<f64>(), 1.0 / row.len() as f64);
+            row.iter_mut()
+                .for_each(|weight| *weight = if sum > 0.0 { *weight / sum } else { uniform });
+        }
+        weights
+    }
+
+    fn spread(&self, by_outcome: &[f64]) -> Vec<f64> {
+        let mut by_entry = Vec::with_capacity(self.entries);
+        for pair in 0..self.model_of_pair.len() {
+            by_entry.extend_from_slice(&by_outcome[self.outcomes_of_pair(pair)]);
+        }
+        by_entry
+    }
+}

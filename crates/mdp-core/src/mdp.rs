@@ -1,0 +1,205 @@
+//! The shape of a decision problem: which actions each state has, and where each can lead.
+
+use std::ops::Range;
+
+use crate::Error;
+
+/// A finite MDP without its numbers: a ragged sparse pattern and a discount.
+///
+/// Arrays in this crate are indexed by one of three things:
+///
+/// - **state**;
+/// - **pair**, a state with one of its actions, numbered state by state;
+/// - **entry**, a pair with one of its successors, numbered pair by pair. Two entries of one pair
+///   may share a successor, as when two outcomes hit the same wall.
+///
+/// A terminal state has one pair, its *exit*, with no entries. The exit's reward is therefore
+/// earned once and is the state's value, and no kernel needs a special case.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mdp {
+    pub(crate) pair_starts: Vec<u32>,
+    pub(crate) entry_starts: Vec<u32>,
+    pub(crate) successors: Vec<u32>,
+    destinations: Vec<u32>,
+    /// The number of states before unrolling.
+    places: usize,
+    discount: f64,
+}
+
+impl Mdp {
+    /// Starts a model, to which states are added in order.
+    pub fn builder(discount: f64) -> MdpBuilder {
+        let mdp = Mdp {
+            pair_starts: vec![0],
+            entry_starts: vec![0],
+            successors: Vec::new(),
+            destinations: Vec::new(),
+            places: 0,
+            discount,
+        };
+        MdpBuilder { mdp, fault: None }
+    }
+
+    /// The discount, from 0 to 1.
+    #[inline]
+    pub fn discount(&self) -> f64 {
+        self.discount
+    }
+
+    /// The number of states.
+    #[inline]
+    pub fn states(&self) -> usize {
+        self.pair_starts.len() - 1
+    }
+
+    /// The number of pairs, exits included.
+    #[inline]
+    pub fn pairs(&self) -> usize {
+        self.entry_starts.len() - 1
+    }
+
+    /// The number of entries.
+    #[inline]
+    pub fn entries(&self) -> usize {
+        self.successors.len()
+    }
+
+    /// The pairs of a state.
+    #[inline]
+    pub fn pairs_of(&self, state: usize) -> Range<usize> {
+        self.pair_starts[state] as usize..self.pair_starts[state + 1] as usize
+    }
+
+    /// The entries of a pair.
+    #[inline]
+    pub fn entries_of(&self, pair: usize) -> Range<usize> {
+        self.entry_starts[pair] as usize..self.entry_starts[pair + 1] as usize
+    }
+
+    /// The successor of each entry of a pair.
+    #[inline]
+    pub fn successors_of(&self, pair: usize) -> &[u32] {
+        &self.successors[self.entries_of(pair)]
+    }
+
+    /// The state that a pair belongs to, by binary search.
+    pub fn state_of(&self, pair: usize) -> usize {
+        self.pair_starts.partition_point(|&start| start as usize <= pair) - 1
+    }
+
+    /// The state of a pair, and the pair's position among that state's actions.
+    pub fn state_and_action(&self, pair: usize) -> (usize, usize) {
+        let state = self.state_of(pair);
+        (state, pair - self.pairs_of(state).start)
+    }
+
+    /// Whether a state has no actions: it is terminal or a destination.
+    #[inline]
+    pub fn is_terminal(&self, state: usize) -> bool {
+        self.entries_of(self.pairs_of(state).start).is_empty()
+    }
+
+    /// The states without actions that only episodes bound for them may enter.
+    pub fn destinations(&self) -> &[u32] {
+        &self.destinations
+    }
+
+    /// The state that `state` is a copy of in an [unrolled](Self::unroll) model, or else itself.
+    #[inline]
+    pub fn place(&self, state: usize) -> usize {
+        if state < self.places { state } else { state % self.places }
+    }
+
+    /// The same problem when an episode has at most `horizon` choices.
+    ///
+    /// State `s` before choice `t` becomes `t * states + s`, and its pair `p` becomes
+    /// `t * pairs + p`. Layer `horizon` holds one exit per state. A goal keeps its original
+    /// index, and ends an episode in every layer.
+    pub fn unroll(&self, horizon: usize) -> Result<Self, Error> {
+        let size = self.entries().max(self.pairs()).saturating_mul(horizon.saturating_add(1));
+        if size >= u32::MAX as usize {
+            return Err(Error::TooLarge);
+        }
+        let states = self.states();
+        let mut builder = Self::builder(self.discount);
+        for step in 0..=horizon {
+            for state in 0..states {
+                if self.destinations.binary_search(&(state as u32)).is_ok() {
+                    builder.destination();
+                } else if step == horizon || self.is_terminal(state) {
+                    builder.terminal();
+                } else {
+                    let later = |&next: &u32| (step + 1) * states + next as usize;
+                    builder.state(
+                        self.pairs_of(state).map(|pair| self.successors_of(pair).iter().map(later)),
+                    );
+                }
+            }
+        }
+        Ok(Self { places: states, ..builder.build()? })
+    }
+}
+
+/// Builds an [`Mdp`] one state at a time.
+#[derive(Debug)]
+pub struct MdpBuilder {
+    mdp: Mdp,
+    fault: Option<Error>,
+}
+
+impl MdpBuilder {
+    /// Adds the next state, given the successors of each of its actions.
+    pub fn state<Actions>(&mut self, actions: Actions) -> &mut Self
+    where
+        Actions: IntoIterator<Item: IntoIterator<Item = usize>>,
+    {
+        let (state, first_pair) = (self.mdp.states(), self.mdp.pairs());
+        for (action, successors) in actions.into_iter().enumerate() {
+            let first_entry = self.mdp.entries();
+            let narrow = |next| u32::try_from(next).unwrap_or(u32::MAX);
+            self.mdp.successors.extend(successors.into_iter().map(narrow));
+            if self.mdp.entries() == first_entry {
+                self.fault.get_or_insert(Error::NoSuccessor { state, action });
+            }
+            self.mdp.entry_starts.push(self.mdp.entries() as u32);
+        }
+        if self.mdp.pairs() == first_pair {
+            self.fault.get_or_insert(Error::DeadEnd { state });
+        }
+        self.mdp.pair_starts.push(self.mdp.pairs() as u32);
+        self
+    }
+
+    /// Adds a state where every episode ends.
+    pub fn terminal(&mut self) -> &mut Self {
+        self.mdp.entry_starts.push(self.mdp.entries() as u32);
+        self.mdp.pair_starts.push(self.mdp.pairs() as u32);
+        self
+    }
+
+    /// Adds a goal with no actions of its own, which is closed to episodes bound elsewhere.
+    pub fn destination(&mut self) -> &mut Self {
+        self.mdp.destinations.push(self.mdp.states() as u32);
+        self.terminal()
+    }
+
+    /// Validates the model.
+    pub fn build(self) -> Result<Mdp, Error> {
+        let Self { mut mdp, fault } = self;
+        let states = mdp.states();
+        if mdp.entries().max(mdp.pairs()) >= u32::MAX as usize {
+            return Err(Error::TooLarge);
+        }
+        if states == 0 {
+            return Err(Error::Empty);
+        }
+        if !(0.0..=1.0).contains(&mdp.discount) {
+            return Err(Error::Discount(mdp.discount));
+        }
+        if let Some(&next) = mdp.successors.iter().find(|&&next| next as usize >= states) {
+            return Err(Error::UnknownState { state: next as usize, states });
+        }
+        mdp.places = states;
+        fault.map_or(Ok(mdp), Err)
+    }
+}

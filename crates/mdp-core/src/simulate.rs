@@ -1,0 +1,49 @@
+//! Playing episodes.
+
+use rand::{Rng, RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+use crate::{Mdp, Start, Step};
+
+/// One of the independent random streams of a seed, the same on every platform.
+///
+/// Giving each episode or replicate its own stream keeps results independent of the thread count.
+pub fn random_stream(seed: u64, stream: u64) -> ChaCha8Rng {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    rng.set_stream(stream);
+    rng
+}
+
+/// Plays one episode, until it reaches a terminal state or its goal. `take` cuts it off sooner.
+///
+/// `probabilities` is indexed by entry and `policy` by pair. The episode also ends in a state where
+/// the policy gives no action any probability.
+pub fn simulate(
+    mdp: &Mdp,
+    probabilities: &[f64],
+    policy: &[f64],
+    start: Start,
+    rng: &mut impl Rng,
+) -> impl Iterator<Item = Step> {
+    let mut state = start.state as usize;
+    std::iter::from_fn(move || {
+        if mdp.is_terminal(state) || start.goal == Some(mdp.place(state) as u32) {
+            return None;
+        }
+        let pair = mdp.pairs_of(state).start + draw(&policy[mdp.pairs_of(state)], rng)?;
+        let next =
+            mdp.successors_of(pair)[draw(&probabilities[mdp.entries_of(pair)], rng)?] as usize;
+        let step = Step { goal: start.goal, ..Step::new(state, pair, next) };
+        state = next;
+        Some(step)
+    })
+}
+
+fn draw(probabilities: &[f64], rng: &mut impl Rng) -> Option<usize> {
+    let mut remaining: f64 = rng.random();
+    let hit = probabilities.iter().position(|probability| {
+        remaining -= probability;
+        remaining < 0.0
+    });
+    // Rounding can leave the sum just short of the draw.
+    hit.or_else(|| probabilities.iter().rposition(|&probability| probability > 0.0))
+}
