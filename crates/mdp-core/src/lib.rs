@@ -1,13 +1,24 @@
-//! Sparse finite MDPs.
+#![doc = include_str!("../README.md")]
 
+mod chain;
 mod demonstrations;
 mod dynamics;
 mod error;
+mod kernels;
+mod linear;
 mod mdp;
+mod routes;
 mod simulate;
+mod solver;
+mod structure;
 
+pub use chain::Chain;
 pub use demonstrations::{Demonstrations, Recorder, Start, Step};
 pub use dynamics::{Dynamics, OutcomeModels};
 pub use error::Error;
+pub use kernels::{LANES, Lanes, add_scaled, gather, vectorised};
+pub use linear::{Singular, System};
 pub use mdp::{Mdp, MdpBuilder};
+pub use routes::Routes;
 pub use simulate::{random_stream, simulate};
+pub use solver::{Backup, Method, Solution, SolveStatus, Solver, TOLERANCE, Task, Work, solve};

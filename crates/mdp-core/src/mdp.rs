@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Error;
+use crate::{Error, structure::Structure};
 
 /// A finite MDP without its numbers: a ragged sparse pattern and a discount.
 ///
@@ -24,6 +24,7 @@ pub struct Mdp {
     /// The number of states before unrolling.
     places: usize,
     discount: f64,
+    pub(crate) structure: Structure,
 }
 
 impl Mdp {
@@ -36,6 +37,7 @@ impl Mdp {
             destinations: Vec::new(),
             places: 0,
             discount,
+            structure: Structure::default(),
         };
         MdpBuilder { mdp, fault: None }
     }

@@ -1,0 +1,122 @@
+//! The innermost loops. None fuses or reorders arithmetic, so every processor gives the same result.
+
+/// How many right-hand sides a linear solve carries at once.
+pub const LANES: usize = 8;
+
+/// One number for each of [`LANES`] right-hand sides.
+pub type Lanes = [f64; LANES];
+
+/// Runs `work` compiled for the widest vector instructions that this processor has.
+/// Only what is inlined into it gains, so mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// `sum += scale * x`, lane by lane.
+#[inline(always)]
+pub fn add_scaled<const N: usize>(sum: &mut [f64; N], scale: f64, x: &[f64; N]) {
+    *sum = lanes(|lane| sum[lane] + scale * x[lane]);
+}
+
+#[inline(always)]
+pub(crate) fn lanes<const N: usize>(lane: impl Fn(usize) -> f64) -> [f64; N] {
+    let mut all = [0.0; N];
+    for (index, value) in all.iter_mut().enumerate() {
+        *value = lane(index);
+    }
+    all
+}
+
+/// `sum over i of weights[i] * x[indices[i]]`, lane by lane.
+#[inline(always)]
+pub fn gather<const N: usize>(weights: &[f64], indices: &[u32], x: &[[f64; N]]) -> [f64; N] {
+    let weights = &weights[..indices.len()];
+    let term = |i: usize| {
+        let (weight, x) = (weights[i], &x[indices[i] as usize]);
+        lanes(|lane| weight * x[lane])
+    };
+    let add = |a: [f64; N], b: [f64; N]| lanes(|lane| a[lane] + b[lane]);
+    // Most rows are this short, and a loop's set-up would cost more than their arithmetic.
+    match indices.len() {
+        0 => [0.0; N],
+        1 => term(0),
+        2 => add(term(0), term(1)),
+        3 => add(add(term(0), term(1)), term(2)),
+        4 => add(add(term(0), term(1)), add(term(2), term(3))),
+        5 => add(add(add(term(0), term(1)), add(term(2), term(3))), term(4)),
+        length => {
+            let (mut even, mut odd) = ([0.0; N], [0.0; N]);
+            for i in (0..length - 3).step_by(4) {
+                even = add(even, add(term(i), term(i + 1)));
+                odd = add(odd, add(term(i + 2), term(i + 3)));
+            }
+            (length - length % 4..length).fold(add(even, odd), |sum, i| add(sum, term(i)))
+        }
+    }
+}
+
+/// `sum over i of probabilities[i] * values[successors[i]]`.
+#[inline(always)]
+pub(crate) fn expectation(probabilities: &[f64], successors: &[u32], values: &[f64]) -> f64 {
+    gather::<1>(probabilities, successors, values.as_chunks().0)[0]
+}
+
+/// Replaces each `x <= 0` by `exp(x)`, without a branch or a call, so that the loop vectorises.
+pub(crate) fn exp_in_place(numbers: &mut [f64]) {
+    // Smaller results are flushed to zero, before their products become slow subnormal numbers.
+    const SMALLEST: f64 = -600.0;
+    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+    // ln 2 in two parts, the first so short that its product with the exponent is exact.
+    const LN_2_HIGH: f64 = 0.693_145_751_953_125;
+    const LN_2_LOW: f64 = 1.428_606_820_309_417_3e-6;
+    const TAYLOR: [f64; 14] = {
+        let (mut terms, mut degree) = ([1.0; 14], 1);
+        while degree < terms.len() {
+            terms[degree] = terms[degree - 1] / degree as f64;
+            degree += 1;
+        }
+        terms
+    };
+    vectorised(
+        #[inline(always)]
+        || {
+            for x in numbers {
+                let rounded = *x * std::f64::consts::LOG2_E + ROUNDER;
+                let exponent = rounded - ROUNDER;
+                let rest = *x - exponent * LN_2_HIGH - exponent * LN_2_LOW;
+                let series = TAYLOR.iter().rev().fold(0.0, |sum, term| sum * rest + term);
+                let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
+                *x = if *x < SMALLEST { 0.0 } else { series * power };
+            }
+        },
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_matches_the_standard_library() {
+        let inputs: Vec<f64> = (0..60_000).map(|i| -f64::from(i) * 0.00999).collect();
+        let mut outputs = inputs.clone();
+        exp_in_place(&mut outputs);
+        for (x, y) in inputs.iter().zip(outputs) {
+            assert!((y / x.exp() - 1.0).abs() < 4.0 * f64::EPSILON, "exp({x}) = {y}");
+        }
+        let mut edges = [0.0, -1e300, f64::NEG_INFINITY];
+        exp_in_place(&mut edges);
+        assert_eq!(edges, [1.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn gather_sums_rows_of_every_length() {
+        let values: Vec<f64> = (0..20).map(f64::from).collect();
+        for length in 0..20u32 {
+            let indices: Vec<u32> = (0..length).rev().collect();
+            let expected: f64 = (0..length).map(|i| f64::from(i * (length - 1 - i))).sum();
+            assert_eq!(expectation(&values, &indices, &values), expected);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The one linear system behind Newton steps, derivatives and occupancies.
+//!
+//! ```text
+//! M = I - discount * P_w,    P_w(s, s') = sum over a of w(s, a) P(s' | s, a)
+//! ```
+//!
+//! Iteration is cheap on well-mixed graphs and at moderate discounts. A direct factorisation wins
+//! on chains, trees and small maps, and when it serves many right-hand sides. Which case holds is
+//! not known beforehand, so a solve iterates until it has spent what factorising would cost.
+
+mod direct;
+mod iterative;
+mod matrix;
+
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+pub(crate) use direct::Elimination;
+use direct::Factors;
+use iterative::Preconditioned;
+use matrix::Matrix;
+
+use crate::{Chain, LANES, Lanes, Mdp, Work};
+
+/// A pivot below this means that episodes practically never end.
+const SMALLEST_PIVOT: f64 = 1e-14;
+/// The iterations that a tight solve is assumed to need until it shows otherwise.
+const USUAL_ITERATIONS: usize = 12;
+/// Planning a factorisation, in multiplications per pair of the model.
+const PLANNING_COST: f64 = 150.0;
+
+/// `M` is singular, or so nearly that no solution was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the policy's linear system has no finite solution")]
+pub struct Singular;
+
+/// The matrix `M` of one policy, ready to solve with. All vectors are indexed by state.
+///
+/// Solves stop when the residual has fallen to `tolerance` times its first size. They may run from
+/// several threads at once, and each gives the same answer whatever the others do.
+#[derive(Debug)]
+pub struct System<'m> {
+    mdp: &'m Mdp,
+    matrix: Matrix,
+    /// The work that is expected of this system, in single right-hand sides.
+    load: f64,
+    factorise_at_once: bool,
+    preconditioned: [OnceLock<Option<Preconditioned>>; 2],
+    factors: OnceLock<Option<Factors<'m>>>,
+    iterations: AtomicUsize,
+}
+
+impl<'m> System<'m> {
+    /// The system of `policy` on the states in `order`. Other states count as zero, and their
+    /// places in a vector are left alone. Iteration is fastest when successors come first.
+    pub(crate) fn new(
+        mdp: &'m Mdp,
+        probabilities: &[f64],
+        policy: &[f64],
+        discount: f64,
+        order: Vec<u32>,
+    ) -> Self {
+        Self {
+            mdp,
+            matrix: Matrix::new(&Chain { mdp, probabilities, policy }, discount, order),
+            load: 1.0,
+            factorise_at_once: false,
+            preconditioned: Default::default(),
+            factors: OnceLock::new(),
+            iterations: AtomicUsize::new(0),
+        }
+    }
+
+    /// Skips iteration, as when an earlier system of this model had to give it up.
+    pub(crate) fn factorising(self, factorise_at_once: bool) -> Self {
+        Self { factorise_at_once, ..self }
+    }
+
+    /// Announces how many right-hand sides will follow, over which a factorisation can be spread.
+    pub fn expect(&mut self, right_hand_sides: usize) {
+        const COST_OF_A_BLOCK: f64 = 2.0;
+        self.load = 1.0 + COST_OF_A_BLOCK * right_hand_sides.div_ceil(LANES) as f64;
+        self.factorise_at_once |= self.factorising_pays(USUAL_ITERATIONS);
+    }
+
+    /// The states that the system covers.
+    pub fn states(&self) -> &[u32] {
+        &self.matrix.order
+    }
+
+    /// Replaces `b` by the solution of `M x = b`.
+    pub fn solve(&self, b: &mut [f64], tolerance: f64) -> Result<(), Singular> {
+        self.solve_lanes::<1>(b.as_chunks_mut().0, false, tolerance)
+    }
+
+    /// Replaces `b` by the solution of `M' x = b`.
+    pub fn solve_transposed(&self, b: &mut [f64], tolerance: f64) -> Result<(), Singular> {
+        self.solve_lanes::<1>(b.as_chunks_mut().0, true, tolerance)
+    }
+
+    /// [`solve`](Self::solve) for several right-hand sides, at about twice the cost of one.
+    pub fn solve_block(&self, b: &mut [Lanes], tolerance: f64) -> Result<(), Singular> {
+        self.solve_lanes(b, false, tolerance)
+    }
+
+    /// [`solve_transposed`](Self::solve_transposed) for several right-hand sides.
+    pub fn solve_block_transposed(&self, b: &mut [Lanes], tolerance: f64) -> Result<(), Singular> {
+        self.solve_lanes(b, true, tolerance)
+    }
+
+    /// The work done with this system so far.
+    pub fn work(&self) -> Work {
+        let factorisations = usize::from(self.factors.get().is_some());
+        Work { linear_iterations: self.iterations.load(Relaxed), factorisations, ..Work::default() }
+    }
+
+    pub(crate) fn factors(&self) -> Option<&Factors<'m>> {
+        self.factors.get_or_init(|| Factors::new(self.mdp.elimination()?, &self.matrix)).as_ref()
+    }
+
+    fn solve_lanes<const N: usize>(
+        &self,
+        b: &mut [[f64; N]],
+        transposed: bool,
+        tolerance: f64,
+    ) -> Result<(), Singular> {
+        if !self.factorise_at_once {
+            let preconditioned =
+                self.preconditioned[usize::from(transposed)].get_or_init(|| match transposed {
+                    true => Preconditioned::new(&self.matrix.transposed()),
+                    false => Preconditioned::new(&self.matrix),
+                });
+            let keep_going = |iterations| {
+                self.iterations.fetch_add(1, Relaxed);
+                !self.factorising_pays(iterations)
+            };
+            if preconditioned.as_ref().ok_or(Singular)?.solve(
+                b,
+                self.states(),
+                tolerance,
+                keep_going,
+            ) {
+                return Ok(());
+            }
+        }
+        self.factors().ok_or(Singular)?.solve(b, self.states(), transposed);
+        Ok(())
+    }
+
+    fn factorising_pays(&self, iterations: usize) -> bool {
+        let spent = self.load * iterations as f64 * self.matrix.iteration_cost();
+        spent > PLANNING_COST * self.mdp.pairs() as f64
+            && self
+                .mdp
+                .elimination()
+                .is_some_and(|plan| spent > plan.factor_cost + self.load * plan.solve_cost)
+    }
+}

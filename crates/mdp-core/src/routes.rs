@@ -1,0 +1,74 @@
+//! Many goals on one factorisation.
+//!
+//! With deterministic moves, the soft backup and no discount, `z = exp(V / T)` is linear:
+//!
+//! ```text
+//! z = A z away from the goal g,    z(g) = 1,    A(s, s') = sum of exp(R(s, a) / T) over a leading to s'
+//! ```
+//!
+//! With `G = (I - A)^-1`, which does not depend on the goal, `z = G(., g) / G(g, g)`. The same
+//! factors solve with each goal's own matrix: that is `I - A` with the goal's row replaced, and
+//!
+//! ```text
+//! x = G b - z (G b)(g)    solves    x = b + A x away from g,    x(g) = 0
+//! ```
+
+use crate::{Backup, LANES, Lanes, Mdp, System, Task};
+
+/// The shared factorisation of a route-choice problem.
+#[derive(Debug)]
+pub struct Routes<'m> {
+    mdp: &'m Mdp,
+    /// `exp(R / T)`, by pair, and zero for the exits.
+    pub attraction: Vec<f64>,
+    system: System<'m>,
+}
+
+impl<'m> Routes<'m> {
+    /// Whether a model is of this kind: undiscounted, deterministic, and ending only at goals.
+    pub fn suit(mdp: &Mdp, backup: Backup) -> bool {
+        let exits = mdp.destinations().len();
+        let is_deterministic = (0..mdp.pairs()).all(|pair| mdp.entries_of(pair).len() <= 1);
+        backup == Backup::Soft
+            && mdp.discount() == 1.0
+            && is_deterministic
+            && mdp.entries() + exits == mdp.pairs()
+    }
+
+    /// Factorises `I - A` for a model that [suits](Self::suit). `None` if `G` is not finite,
+    /// in which case each goal needs the general [`Solver`](crate::Solver).
+    pub fn new(mdp: &'m Mdp, task: &Task) -> Option<Self> {
+        let attract = |pair| {
+            if mdp.entries_of(pair).is_empty() {
+                0.0
+            } else {
+                (task.rewards[pair] / task.temperature).exp()
+            }
+        };
+        let attraction: Vec<f64> = (0..mdp.pairs()).map(attract).collect();
+        let order = (0..mdp.states() as u32).collect();
+        let system =
+            System::new(mdp, task.probabilities, &attraction, 1.0, order).factorising(true);
+        system.factors()?;
+        Some(Self { mdp, attraction, system })
+    }
+
+    /// `z` for up to [`LANES`] goals. It underflows to zero on very long routes.
+    pub fn desirability(&self, goals: &[u32]) -> Vec<Lanes> {
+        let mut z = vec![[0.0; LANES]; self.mdp.states()];
+        goals.iter().enumerate().for_each(|(lane, &goal)| z[goal as usize][lane] = 1.0);
+        self.multiply(&mut z, false);
+        let scales: Lanes = std::array::from_fn(|lane| {
+            goals.get(lane).map_or(0.0, |&goal| z[goal as usize][lane].recip())
+        });
+        z.iter_mut().for_each(|z| *z = std::array::from_fn(|lane| z[lane] * scales[lane]));
+        z
+    }
+
+    /// Replaces `b` by `G b`, or by `G' b`.
+    pub fn multiply(&self, b: &mut [Lanes], transposed: bool) {
+        if let Some(factors) = self.system.factors() {
+            factors.solve(b, self.system.states(), transposed);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The Bellman operator.
+//!
+//! ```text
+//! Q(s, a) = R(s, a) + discount * sum over s' of P(s' | s, a) V(s')
+//! (B V)(s) = max over a of Q(s, a),   or   T log sum over a of exp(Q(s, a) / T)
+//! ```
+
+use std::ops::Range;
+
+use crate::{
+    Backup, Mdp, Task,
+    kernels::{exp_in_place, expectation},
+};
+
+/// Below this many entries, a second thread costs more than it saves.
+pub(super) const PARALLEL_ENTRIES: usize = 1 << 15;
+
+/// A task, with closed pairs given a reward of minus infinity.
+#[derive(Clone, Copy)]
+pub(super) struct Bellman<'a> {
+    pub mdp: &'a Mdp,
+    pub task: Task<'a>,
+}
+
+/// The extremes of `B V - V`, and the size of `B V`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Change {
+    pub lowest: f64,
+    pub highest: f64,
+    pub largest_value: f64,
+}
+
+impl Change {
+    pub const NONE: Self =
+        Self { lowest: f64::INFINITY, highest: f64::NEG_INFINITY, largest_value: 0.0 };
+
+    #[inline(always)]
+    pub fn include(&mut self, old: f64, new: f64) {
+        let change = new - old;
+        self.lowest = if change < self.lowest { change } else { self.lowest };
+        self.highest = if change > self.highest { change } else { self.highest };
+        self.largest_value =
+            if new.abs() > self.largest_value { new.abs() } else { self.largest_value };
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            lowest: self.lowest.min(other.lowest),
+            highest: self.highest.max(other.highest),
+            largest_value: self.largest_value.max(other.largest_value),
+        }
+    }
+
+    pub fn size(&self) -> f64 {
+        self.highest.max(-self.lowest)
+    }
+
+    pub fn span(&self) -> f64 {
+        self.highest - self.lowest
+    }
+}
+
+/// The part of a backup's output that belongs to a run of states.
+pub(super) struct Output<'a> {
+    pub values: &'a mut [f64],
+    pub q: &'a mut [f64],
+    pub weights: &'a mut [f64],
+}
+
+impl Bellman<'_> {
+    #[inline(always)]
+    pub fn q(&self, pair: usize, values: &[f64]) -> f64 {
+        let entries = self.mdp.entries_of(pair);
+        let future = expectation(
+            &self.task.probabilities[entries.clone()],
+            &self.mdp.successors[entries],
+            values,
+        );
+        self.task.rewards[pair] + self.mdp.discount() * future
+    }
+
+    /// `B V`, `Q` and `dV/dQ` for `states`. A state without an open pair has the value zero.
+    pub fn back_up(&self, states: Range<usize>, values: &[f64], output: Output) -> Change {
+        let first_pair = |state: usize| self.mdp.pair_starts[state] as usize;
+        let first_entry = |state: usize| self.mdp.entry_starts[first_pair(state)] as usize;
+        if states.len() < 2
+            || first_entry(states.end) - first_entry(states.start) <= PARALLEL_ENTRIES
+        {
+            return self.back_up_serially(states, values, output);
+        }
+        let middle = states.start.midpoint(states.end);
+        let (next, q, weights) = (
+            output.values.split_at_mut(middle - states.start),
+            output.q.split_at_mut(first_pair(middle) - first_pair(states.start)),
+            output.weights.split_at_mut(first_pair(middle) - first_pair(states.start)),
+        );
+        let (low, high) = rayon::join(
+            || {
+                self.back_up(
+                    states.start..middle,
+                    values,
+                    Output { values: next.0, q: q.0, weights: weights.0 },
+                )
+            },
+            || {
+                self.back_up(
+                    middle..states.end,
+                    values,
+                    Output { values: next.1, q: q.1, weights: weights.1 },
+                )
+            },
+        );
+        low.merge(high)
+    }
+
+    fn back_up_serially(&self, states: Range<usize>, values: &[f64], output: Output) -> Change {
+        let Output { values: next, q, weights } = output;
+        let offset = self.mdp.pairs_of(states.start).start;
+        let local = |state| {
+            let pairs = self.mdp.pairs_of(state);
+            pairs.start - offset..pairs.end - offset
+        };
+        q.iter_mut().zip(offset..).for_each(|(q, pair)| *q = self.q(pair, values));
+        for (best, state) in next.iter_mut().zip(states.clone()) {
+            let highest = q[local(state)]
+                .iter()
+                .fold(f64::NEG_INFINITY, |best, &q| if q > best { q } else { best });
+            *best = if highest == f64::NEG_INFINITY { 0.0 } else { highest };
+        }
+        let temperature = self.task.temperature;
+        // Without a discount, breaking a tie by rounding error could choose a loop that never ends.
+        let tie = if self.mdp.discount() == 1.0 { 1e-10 } else { 1e-14 };
+        for (&best, state) in next.iter().zip(states.clone()) {
+            let row = weights[local(state)].iter_mut().zip(&q[local(state)]);
+            match self.task.backup {
+                Backup::Max => row.for_each(|(weight, q)| {
+                    *weight = f64::from(best - q <= tie * (best.abs() + 1e-3))
+                }),
+                Backup::Soft => {
+                    row.for_each(|(weight, q)| *weight = (q - best) * temperature.recip())
+                }
+            }
+        }
+        if self.task.backup == Backup::Soft {
+            exp_in_place(weights);
+        }
+        let mut change = Change::NONE;
+        for (value, state) in next.iter_mut().zip(states) {
+            let row = &mut weights[local(state)];
+            let total: f64 = row.iter().sum();
+            if total > 1.0 {
+                row.iter_mut().for_each(|weight| *weight *= total.recip());
+                if self.task.backup == Backup::Soft {
+                    *value += temperature * total.ln();
+                }
+            }
+            change.include(values[state], *value);
+        }
+        change
+    }
+
+    /// The best pair of a state, if any is open, and its `Q`.
+    #[inline(always)]
+    pub fn best(&self, state: usize, values: &[f64]) -> (Option<usize>, f64) {
+        let (mut best, mut highest) = (0, f64::NEG_INFINITY);
+        for pair in self.mdp.pairs_of(state) {
+            let q = self.q(pair, values);
+            best = std::hint::select_unpredictable(q > highest, pair, best);
+            highest = if q > highest { q } else { highest };
+        }
+        if highest == f64::NEG_INFINITY { (None, 0.0) } else { (Some(best), highest) }
+    }
+
+    /// Backward induction, which is exact on an acyclic model.
+    pub fn induct(&self, values: &mut [f64], q: &mut [f64], weights: &mut [f64]) {
+        let mut end = self.mdp.states();
+        let mut layer = Vec::new();
+        while end > 0 {
+            let is_ready = |state: &usize| {
+                self.mdp.successors_of_state(*state).iter().all(|&next| next as usize >= end)
+            };
+            let start = (0..end).rev().take_while(is_ready).last().unwrap_or(end - 1);
+            let pairs = self.mdp.pairs_of(start).start..self.mdp.pairs_of(end - 1).end;
+            layer.resize(end - start, 0.0);
+            self.back_up(
+                start..end,
+                values,
+                Output {
+                    values: &mut layer,
+                    q: &mut q[pairs.clone()],
+                    weights: &mut weights[pairs],
+                },
+            );
+            values[start..end].copy_from_slice(&layer);
+            end = start;
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! Optimal values: the fixed point of the Bellman operator `B`, with a checked error bound.
+//!
+//! A solve makes a guess, by whichever cheap method suits the graph, and finishes by Newton's method
+//! (policy iteration, for the max backup). With `d = B V - V`:
+//!
+//! ```text
+//! Newton step   V <- V + M^-1 d
+//! error bound   B V + k min d <= V* <= B V + k max d,    k = discount / (1 - discount)
+//! ```
+//!
+//! The bounds are MacQueen's. Where episodes can end, they are widened to include `B V` itself.
+//! Without a discount, `k` is the longest expected episode under the current policy, and Newton's
+//! method starts from a policy whose episodes all end. Its values then rise to the solution or, if
+//! there is none, until episodes stop ending.
+
+mod bellman;
+mod march;
+mod reach;
+mod sweeps;
+mod task;
+
+use bellman::{Bellman, Change, Output};
+use reach::Reach;
+pub use task::{Backup, Solution, SolveStatus, Task, Work};
+
+use crate::{Error, Mdp, Singular, System};
+
+/// The default bound on the error of each value.
+pub const TOLERANCE: f64 = 1e-6;
+
+const MOST_NEWTON_STEPS: usize = 2_000;
+const MOST_VALUE_ITERATIONS: usize = 10_000_000;
+/// Episodes that last this many steps on average are taken never to end.
+const ENDLESS: f64 = 1e12;
+/// Above this discount, a small residual can hide a large error, and linear solves must be tight.
+const PATIENT: f64 = 0.999;
+
+/// Solves a task once, to [`TOLERANCE`].
+pub fn solve(mdp: &Mdp, task: &Task) -> Result<Solution, Error> {
+    let mut solver = Solver::new(mdp);
+    solver.solve(task)?;
+    Ok(solver.solution)
+}
+
+/// How to reach the fixed point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    /// A guess that suits the graph, and then Newton's method.
+    #[default]
+    Tuned,
+    /// Plain value iteration, `V <- B V`, for reference.
+    ValueIteration,
+}
+
+/// Solves tasks on one model, starting each from the solution of the last.
+#[derive(Clone, Debug)]
+pub struct Solver<'m> {
+    mdp: &'m Mdp,
+    /// The bound on the error of each value at which to stop.
+    pub tolerance: f64,
+    /// The method.
+    pub method: Method,
+    solution: Solution,
+    /// The goal of the last task, if it was solved.
+    solved_for: Option<Option<u32>>,
+    /// Whether iteration has lost to factorising on this model.
+    factorise: bool,
+}
+
+impl<'m> Solver<'m> {
+    /// The tuned solver, at [`TOLERANCE`].
+    pub fn new(mdp: &'m Mdp) -> Self {
+        let solution = Solution::default();
+        Self {
+            mdp,
+            tolerance: TOLERANCE,
+            method: Method::Tuned,
+            solution,
+            solved_for: None,
+            factorise: false,
+        }
+    }
+
+    /// Solves a task. Not finding a solution is a [status](Solution::status), not an error.
+    pub fn solve(&mut self, task: &Task) -> Result<&Solution, Error> {
+        let mdp = self.mdp;
+        task.check(mdp)?;
+        let reach = Reach::new(mdp, task);
+        let rewards = reach.as_ref().map_or(task.rewards, |reach| &reach.rewards);
+        let bellman = Bellman { mdp, task: Task { rewards, ..*task } };
+
+        let warm = self.solved_for.take() == Some(task.goal);
+        let mut values = if warm { self.solution.values.clone() } else { vec![0.0; mdp.states()] };
+        values.iter_mut().filter(|value| value.is_infinite()).for_each(|value| *value = 0.0);
+        if self.solution.values.is_empty() {
+            let Solution { values, q, weights, .. } = &mut self.solution;
+            (*values, *q, *weights) =
+                (vec![0.0; mdp.states()], vec![0.0; mdp.pairs()], vec![0.0; mdp.pairs()]);
+        }
+        self.solution.work = Work::default();
+        self.solution.error_bound = f64::INFINITY;
+
+        let outcome = self
+            .guess(bellman, reach.as_ref(), warm, &mut values)
+            .and_then(|()| self.refine(bellman, values));
+        self.solution.status = match outcome {
+            Ok(status) => status,
+            Err(Singular) if mdp.discount() == 1.0 => SolveStatus::Unbounded,
+            Err(Singular) => SolveStatus::Stalled,
+        };
+        for (value, _) in self
+            .solution
+            .values
+            .iter_mut()
+            .zip(reach.iter().flat_map(|reach| &reach.dead))
+            .filter(|(_, dead)| **dead)
+        {
+            *value = f64::NEG_INFINITY;
+        }
+        self.solved_for = (self.solution.status == SolveStatus::Solved).then_some(task.goal);
+        tracing::trace!(status = ?self.solution.status, work = ?self.solution.work, "solved");
+        Ok(&self.solution)
+    }
+
+    /// The last solution.
+    pub fn solution(&self) -> &Solution {
+        &self.solution
+    }
+
+    /// The matrix `M` at the last solution, on the states that `keep` accepts.
+    pub fn system(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool) -> System<'m> {
+        let mut order = self.mdp.upstream_order(&self.solution.values);
+        order.retain(|&state| keep(state as usize));
+        System::new(self.mdp, probabilities, &self.solution.weights, self.mdp.discount(), order)
+            .factorising(self.factorise)
+    }
+
+    fn guess(
+        &mut self,
+        bellman: Bellman,
+        reach: Option<&Reach>,
+        warm: bool,
+        values: &mut Vec<f64>,
+    ) -> Result<(), Singular> {
+        let Bellman { mdp, task } = bellman;
+        let Solution { q, weights, work, .. } = &mut self.solution;
+        if self.method == Method::ValueIteration || mdp.discount() == 0.0 {
+            return Ok(());
+        }
+        if mdp.is_acyclic() {
+            bellman.induct(values, q, weights);
+            work.backups += 1;
+        } else if let Some(reach) = reach.filter(|_| mdp.discount() == 1.0) {
+            let takes_closed_pair = weights
+                .iter()
+                .zip(task.rewards)
+                .any(|(&weight, reward)| weight > 0.0 && reward.is_infinite());
+            if !warm || takes_closed_pair || self.evaluate_policy(task, values).is_err() {
+                reach.way_out(mdp, &task, &mut self.solution.weights);
+                self.solution.values.fill(0.0);
+                self.evaluate_policy(task, values)?;
+            }
+        } else if task.backup == Backup::Max || !warm {
+            let order = match (mdp.is_well_mixed(), warm) {
+                (true, _) => None,
+                (false, true) => Some(mdp.upstream_order(values)),
+                (false, false) => Some(march::march(&bellman, values)),
+            };
+            if task.backup == Backup::Max && mdp.discount() <= PATIENT {
+                sweeps::sweep(
+                    bellman,
+                    order,
+                    values,
+                    self.tolerance * (1.0 - mdp.discount()),
+                    work,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The values of the current weights as a policy, which lie below the optimal ones.
+    fn evaluate_policy(&mut self, task: Task, values: &mut [f64]) -> Result<(), Singular> {
+        let weights = &self.solution.weights;
+        let temperature = if task.backup == Backup::Soft { task.temperature } else { 0.0 };
+        for (state, value) in values.iter_mut().enumerate() {
+            let taken = self.mdp.pairs_of(state).filter(|&pair| weights[pair] > 0.0);
+            *value = taken
+                .map(|pair| weights[pair] * (task.rewards[pair] - temperature * weights[pair].ln()))
+                .sum();
+        }
+        self.solve_linear(task.probabilities, values, 1e-13)
+    }
+
+    fn refine(&mut self, bellman: Bellman, mut values: Vec<f64>) -> Result<SolveStatus, Singular> {
+        let newton = self.method == Method::Tuned;
+        for step in 0..if newton { MOST_NEWTON_STEPS } else { MOST_VALUE_ITERATIONS } {
+            let Solution { values: next, q, weights, work, .. } = &mut self.solution;
+            let change =
+                bellman.back_up(0..values.len(), &values, Output { values: next, q, weights });
+            work.backups += 1;
+            if !change.size().is_finite() {
+                return Ok(SolveStatus::Unbounded);
+            }
+            if self.accept(bellman.task, change)? {
+                return Ok(SolveStatus::Solved);
+            }
+            if !newton {
+                values.copy_from_slice(&self.solution.values);
+                continue;
+            }
+            let mut correction: Vec<f64> =
+                self.solution.values.iter().zip(&values).map(|(new, old)| new - old).collect();
+            self.solve_linear(
+                bellman.task.probabilities,
+                &mut correction,
+                self.forcing(step, change),
+            )?;
+            if correction
+                .iter()
+                .any(|shift| shift.is_nan() || shift.abs() > ENDLESS * change.size())
+            {
+                return Err(Singular);
+            }
+            values.iter_mut().zip(correction).for_each(|(value, shift)| *value += shift);
+        }
+        Ok(SolveStatus::Stalled)
+    }
+
+    /// How exactly to solve a Newton step: roughly while it is far off, and better if progress is slow.
+    fn forcing(&self, step: usize, change: Change) -> f64 {
+        let discount = self.mdp.discount();
+        if discount > PATIENT {
+            return if discount == 1.0 { 1e-13 } else { 1e-8 };
+        }
+        let to_finish = 0.2 * self.tolerance * (1.0 - discount) / change.size();
+        let impatience = 0.5f64.powi(step.saturating_sub(10) as i32);
+        ((0.1 * change.size()).min(0.03).max(to_finish).min(0.03) * impatience).max(1e-12)
+    }
+
+    fn solve_linear(
+        &mut self,
+        probabilities: &[f64],
+        b: &mut [f64],
+        tolerance: f64,
+    ) -> Result<(), Singular> {
+        let system = self.system(probabilities, |_| true);
+        let outcome = system.solve(b, tolerance);
+        self.solution.work += Work { newton_steps: 1, ..system.work() };
+        self.factorise |= outcome.is_ok() && system.work().factorisations > 0;
+        outcome
+    }
+
+    /// Records the error bound. If that is small enough, centres the solution between the bounds.
+    fn accept(&mut self, task: Task, change: Change) -> Result<bool, Singular> {
+        let (mdp, discount) = (self.mdp, self.mdp.discount());
+        let rounding = f64::EPSILON * change.largest_value;
+        let at_rounding_level = change.size() <= 8.0 * rounding;
+        if change.span() / 2.0 * discount > self.tolerance && !at_rounding_level {
+            return Ok(false);
+        }
+        let steps =
+            if discount < 1.0 { discount / (1.0 - discount) } else { self.longest_episode(task)? };
+        let can_end = task.goal.is_some() || (0..mdp.states()).any(|state| mdp.is_terminal(state));
+        let (shift, spread) = if can_end {
+            (0.0, change.size())
+        } else {
+            (change.lowest.midpoint(change.highest), change.span() / 2.0)
+        };
+        self.solution.error_bound = steps * (spread + rounding);
+        let accepted = self.solution.error_bound <= self.tolerance || at_rounding_level;
+        if accepted && shift != 0.0 {
+            self.solution
+                .values
+                .iter_mut()
+                .chain(&mut self.solution.q)
+                .for_each(|value| *value += steps * shift);
+        }
+        Ok(accepted)
+    }
+
+    fn longest_episode(&mut self, task: Task) -> Result<f64, Singular> {
+        let mut steps = vec![1.0; self.mdp.states()];
+        self.solve_linear(task.probabilities, &mut steps, 1e-6)?;
+        let is_finite = steps.iter().all(|steps| (0.0..ENDLESS).contains(steps));
+        is_finite.then(|| steps.into_iter().fold(0.0, f64::max)).ok_or(Singular)
+    }
+}

@@ -1,0 +1,108 @@
+//! What a solver is asked, and what it answers.
+
+use std::ops::AddAssign;
+
+use crate::{Error, Mdp};
+
+/// How a state's value follows from the values of its actions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backup {
+    /// `V = max Q`.
+    Max,
+    /// `V = T log sum exp(Q / T)`.
+    Soft,
+}
+
+/// The numbers that make an [`Mdp`] a problem to solve.
+#[derive(Clone, Copy, Debug)]
+pub struct Task<'a> {
+    /// The probability of each entry.
+    pub probabilities: &'a [f64],
+    /// The reward of each pair.
+    pub rewards: &'a [f64],
+    /// The backup.
+    pub backup: Backup,
+    /// `T` in the soft backup.
+    pub temperature: f64,
+    /// A state that ends the episode, with value zero.
+    pub goal: Option<u32>,
+}
+
+impl<'a> Task<'a> {
+    /// A task at temperature 1, without a goal.
+    pub fn new(probabilities: &'a [f64], rewards: &'a [f64], backup: Backup) -> Self {
+        Self { probabilities, rewards, backup, temperature: 1.0, goal: None }
+    }
+
+    pub(crate) fn check(&self, mdp: &Mdp) -> Result<(), Error> {
+        Error::check_length("probabilities", mdp.entries(), self.probabilities.len())?;
+        Error::check_length("rewards", mdp.pairs(), self.rewards.len())?;
+        if let Some(pair) = self.rewards.iter().position(|reward| !reward.is_finite()) {
+            let (state, action) = mdp.state_and_action(pair);
+            return Err(Error::Reward { state, action, value: self.rewards[pair] });
+        }
+        if !(self.temperature.is_normal() && self.temperature > 0.0) {
+            return Err(Error::Temperature(self.temperature));
+        }
+        match self.goal.map(|goal| goal as usize) {
+            Some(state) if state >= mdp.states() => {
+                Err(Error::UnknownState { state, states: mdp.states() })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Optimal values, and how far they can be trusted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Solution {
+    /// `V`, by state. Minus infinity where an episode cannot be completed.
+    pub values: Vec<f64>,
+    /// `Q`, by pair. Minus infinity at the goal, and for actions that risk such a state.
+    pub q: Vec<f64>,
+    /// `dV/dQ`, by pair: the softmax policy, or the greedy one with ties shared equally.
+    pub weights: Vec<f64>,
+    /// No value is further than this from the exact one.
+    pub error_bound: f64,
+    /// Why the solver stopped.
+    pub status: SolveStatus,
+    /// What this solve cost.
+    pub work: Work,
+}
+
+/// Why a solver stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SolveStatus {
+    /// The error bound is within the tolerance, or as small as `f64` can make it.
+    Solved,
+    /// No finite value exists: never ending the episode pays without limit.
+    Unbounded,
+    /// The iteration limit came first.
+    #[default]
+    Stalled,
+}
+
+/// Counts of work, which measure speed without a clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// Passes over every action of every state.
+    pub backups: usize,
+    /// Passes over one action of every state.
+    pub policy_sweeps: usize,
+    /// Newton steps, each a linear solve.
+    pub newton_steps: usize,
+    /// Iterations of BiCGSTAB.
+    pub linear_iterations: usize,
+    /// Direct factorisations.
+    pub factorisations: usize,
+}
+
+impl AddAssign for Work {
+    fn add_assign(&mut self, other: Self) {
+        self.backups += other.backups;
+        self.policy_sweeps += other.policy_sweeps;
+        self.newton_steps += other.newton_steps;
+        self.linear_iterations += other.linear_iterations;
+        self.factorisations += other.factorisations;
+    }
+}

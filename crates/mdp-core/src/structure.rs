@@ -1,0 +1,164 @@
+//! What the solvers learn about a model's graph, worked out on first use and then shared.
+
+use std::sync::OnceLock;
+
+use crate::{Mdp, linear::Elimination};
+
+/// A list of states for each state.
+#[derive(Clone, Debug)]
+pub(crate) struct Adjacency {
+    pub starts: Vec<u32>,
+    pub states: Vec<u32>,
+}
+
+impl Adjacency {
+    #[inline]
+    pub fn of(&self, state: usize) -> &[u32] {
+        &self.states[self.starts[state] as usize..self.starts[state + 1] as usize]
+    }
+
+    /// The same edges, pointing the other way. Each list comes out sorted.
+    pub fn reversed(&self) -> Self {
+        let count = self.starts.len() - 1;
+        let mut starts = bucket_ends(count, &self.states);
+        let mut states = vec![0; self.states.len()];
+        for from in (0..count).rev() {
+            for &to in self.of(from) {
+                starts[to as usize] -= 1;
+                states[starts[to as usize] as usize] = from as u32;
+            }
+        }
+        Self { starts, states }
+    }
+}
+
+/// Where each bucket ends when `keys` are sorted into `buckets`, and then the total.
+pub(crate) fn bucket_ends(buckets: usize, keys: &[u32]) -> Vec<u32> {
+    let mut ends = vec![0; buckets + 1];
+    keys.iter().for_each(|&key| ends[key as usize] += 1);
+    let mut total = 0;
+    for end in &mut ends {
+        total += *end;
+        *end = total;
+    }
+    ends
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Structure {
+    predecessors: OnceLock<Adjacency>,
+    elimination: OnceLock<Option<Elimination>>,
+    acyclic: OnceLock<bool>,
+    well_mixed: OnceLock<bool>,
+}
+
+/// A cache takes no part in comparing models.
+impl PartialEq for Structure {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Mdp {
+    /// The successors of all of a state's actions, with repeats.
+    #[inline]
+    pub(crate) fn successors_of_state(&self, state: usize) -> &[u32] {
+        let pairs = self.pairs_of(state);
+        &self.successors
+            [self.entry_starts[pairs.start] as usize..self.entry_starts[pairs.end] as usize]
+    }
+
+    /// For each state, the other states from which some action can reach it.
+    pub(crate) fn predecessors(&self) -> &Adjacency {
+        self.structure.predecessors.get_or_init(|| {
+            let mut last_listed_by = vec![u32::MAX; self.states()];
+            let mut forward =
+                Adjacency { starts: Vec::with_capacity(self.states() + 1), states: Vec::new() };
+            forward.states.reserve(self.entries() / 2);
+            forward.starts.push(0);
+            for state in 0..self.states() as u32 {
+                last_listed_by[state as usize] = state;
+                for &next in self.successors_of_state(state as usize) {
+                    if std::mem::replace(&mut last_listed_by[next as usize], state) != state {
+                        forward.states.push(next);
+                    }
+                }
+                forward.starts.push(forward.states.len() as u32);
+            }
+            forward.reversed()
+        })
+    }
+
+    /// The plan for direct factorisations, unless their factors would be too large to hold.
+    pub(crate) fn elimination(&self) -> Option<&Elimination> {
+        self.structure.elimination.get_or_init(|| Elimination::plan(self.predecessors())).as_ref()
+    }
+
+    /// Whether every step leads to a later state, as in an unrolled model.
+    pub(crate) fn is_acyclic(&self) -> bool {
+        let moves_on =
+            |state| self.successors_of_state(state).iter().all(|&next| next as usize > state);
+        *self.structure.acyclic.get_or_init(|| (0..self.states()).all(moves_on))
+    }
+
+    /// Whether a few steps reach many states, as in a random graph and unlike on a map.
+    pub(crate) fn is_well_mixed(&self) -> bool {
+        const STEPS: usize = 6;
+        const MANY: usize = 1000;
+        *self.structure.well_mixed.get_or_init(|| {
+            let many = MANY.min(self.states() / 2);
+            let mut seen = vec![false; self.states()];
+            let (mut reached, mut expanded) = (vec![self.states() as u32 / 2], 0);
+            for _ in 0..STEPS {
+                for index in std::mem::replace(&mut expanded, reached.len())..reached.len() {
+                    let successors = self.successors_of_state(reached[index] as usize).iter();
+                    reached.extend(
+                        successors
+                            .filter(|&&next| !std::mem::replace(&mut seen[next as usize], true)),
+                    );
+                    if reached.len() > many {
+                        return true;
+                    }
+                }
+            }
+            false
+        })
+    }
+
+    /// States from the highest value down, which is roughly against the flow of a good policy:
+    /// a sweep in this order mostly meets successors that it has already updated.
+    pub(crate) fn upstream_order(&self, values: &[f64]) -> Vec<u32> {
+        if self.is_acyclic() {
+            return (0..self.states() as u32).rev().collect();
+        }
+        let ranking = Ranking::new(self.states());
+        let mut keys: Vec<u64> =
+            values.iter().enumerate().map(|(state, &value)| ranking.key(-value, state)).collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|key| ranking.state(key) as u32).collect()
+    }
+}
+
+/// Packs a value and a state into one integer that sorts by value, giving up the value's last bits.
+#[derive(Clone, Copy)]
+pub(crate) struct Ranking {
+    state_bits: u64,
+}
+
+impl Ranking {
+    pub fn new(states: usize) -> Self {
+        Self { state_bits: states.next_power_of_two() as u64 - 1 }
+    }
+
+    #[inline]
+    pub fn key(self, value: f64, state: usize) -> u64 {
+        let bits = value.to_bits();
+        let ordered = bits ^ (((bits as i64 >> 63) as u64) | 1 << 63);
+        ordered & !self.state_bits | state as u64
+    }
+
+    #[inline]
+    pub fn state(self, key: u64) -> usize {
+        (key & self.state_bits) as usize
+    }
+}

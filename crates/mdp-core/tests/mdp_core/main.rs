@@ -1,0 +1,7 @@
+//! The solvers against closed forms and a slow dense reference.
+
+mod closed_forms;
+mod counting;
+mod models;
+mod properties;
+mod work;
