@@ -22,19 +22,20 @@ pub struct Landscape {
 impl Landscape {
     /// Meadows and copses, and a belt of forest between the starts and the goal.
     ///
-    /// The belt is open at its eastern end. Forest is slow and earns little, so the best route cuts
+    /// The belt is thin in the west and ends in the east. Forest is slow and earns little, so the best route cuts
     /// through it from the west and goes round it from the east. A seed draws the same scene at
     /// every size.
     pub fn generate(size: usize, seed: u64) -> Result<Self, Error> {
         let lattice = Lattice::new(size)?;
         let mut rng = random_stream(seed, 0);
         let [copses, fringe, shade] = [6, 9, 3].map(|coarsest| Noise::new(coarsest, &mut rng));
-        let (phase, belt_end) = (rng.random_range(0.0..TAU), rng.random_range(0.58..0.68));
+        let (phase, belt_end) = (rng.random_range(0.0..TAU), rng.random_range(0.56..0.64));
         let grey = (0..lattice.cells()).map(|cell| {
             let at @ [x, y] = lattice.unit_position(cell);
             let spine = 0.48 + 0.05 * (TAU * x + phase).sin();
             let from_belt = (y - spine).hypot((x - belt_end).max(0.0));
-            let in_belt = (0.07 + 0.04 * fringe.at(at) - from_belt) / 0.01;
+            let half_width = 0.04 + 0.14 * (x - 0.18).abs() + 0.03 * fringe.at(at);
+            let in_belt = (half_width - from_belt) / 0.01;
             let in_copse = (copses.at(at) - 0.36) / 0.04;
             let in_clearing = (0.08 - distance(at, GOAL)) / 0.01;
             let cover = 1.0 / (1.0 + (-in_belt.max(in_copse).min(-in_clearing)).exp());
