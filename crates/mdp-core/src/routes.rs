@@ -13,15 +13,18 @@
 //! x = G b - z (G b)(g)    solves    x = b + A x away from g,    x(g) = 0
 //! ```
 
-use crate::{Backup, LANES, Lanes, Mdp, System, Task};
+use crate::{
+    Backup, Chain, LANES, Lanes, Mdp, Task,
+    linear::{Factors, Matrix},
+};
 
 /// The shared factorisation of a route-choice problem.
 #[derive(Debug)]
 pub struct Routes<'m> {
-    mdp: &'m Mdp,
     /// `exp(R / T)`, by pair, and zero for the exits.
     pub attraction: Vec<f64>,
-    system: System<'m>,
+    states: Vec<u32>,
+    factors: Factors<'m>,
 }
 
 impl<'m> Routes<'m> {
@@ -46,16 +49,15 @@ impl<'m> Routes<'m> {
             }
         };
         let attraction: Vec<f64> = (0..mdp.pairs()).map(attract).collect();
-        let order = (0..mdp.states() as u32).collect();
-        let system =
-            System::new(mdp, task.probabilities, &attraction, 1.0, order).factorising(true);
-        system.factors()?;
-        Some(Self { mdp, attraction, system })
+        let chain = Chain { mdp, probabilities: task.probabilities, policy: &attraction };
+        let matrix = Matrix::new(&chain, 1.0, (0..mdp.states() as u32).collect());
+        let factors = Factors::new(mdp.elimination()?, &matrix)?;
+        Some(Self { attraction, states: matrix.order, factors })
     }
 
     /// `z` for up to [`LANES`] goals. It underflows to zero on very long routes.
     pub fn desirability(&self, goals: &[u32]) -> Vec<Lanes> {
-        let mut z = vec![[0.0; LANES]; self.mdp.states()];
+        let mut z = vec![[0.0; LANES]; self.states.len()];
         goals.iter().enumerate().for_each(|(lane, &goal)| z[goal as usize][lane] = 1.0);
         self.multiply(&mut z, false);
         let scales: Lanes = std::array::from_fn(|lane| {
@@ -67,8 +69,6 @@ impl<'m> Routes<'m> {
 
     /// Replaces `b` by `G b`, or by `G' b`.
     pub fn multiply(&self, b: &mut [Lanes], transposed: bool) {
-        if let Some(factors) = self.system.factors() {
-            factors.solve(b, self.system.states(), transposed);
-        }
+        self.factors.solve(b, &self.states, transposed);
     }
 }

@@ -95,7 +95,7 @@ impl Mdp {
     }
 
     /// Whether every step leads to a later state, as in an unrolled model.
-    pub(crate) fn is_acyclic(&self) -> bool {
+    pub fn is_acyclic(&self) -> bool {
         let moves_on =
             |state| self.successors_of_state(state).iter().all(|&next| next as usize > state);
         *self.structure.acyclic.get_or_init(|| (0..self.states()).all(moves_on))

@@ -102,7 +102,7 @@ pub(crate) struct Factors<'m> {
 impl<'m> Factors<'m> {
     /// Computes row `k` of `L` and column `k` of `U` together, from the rows before them.
     /// `None` unless every pivot is positive.
-    pub(super) fn new(plan: &'m Elimination, matrix: &Matrix) -> Option<Self> {
+    pub fn new(plan: &'m Elimination, matrix: &Matrix) -> Option<Self> {
         let Fill { by_row, by_column } = plan.fill();
         let count = plan.rank.len();
         let turn_of = |row: usize| plan.rank[matrix.order[row] as usize] as usize;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{Chain, structure::bucket_ends};
 
 #[derive(Debug)]
-pub(super) struct Matrix {
+pub(crate) struct Matrix {
     /// The state of each row and column.
     pub order: Vec<u32>,
     pub diagonal: Vec<f64>,

@@ -17,10 +17,9 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-pub(crate) use direct::Elimination;
-use direct::Factors;
+pub(crate) use direct::{Elimination, Factors};
 use iterative::Preconditioned;
-use matrix::Matrix;
+pub(crate) use matrix::Matrix;
 
 use crate::{Chain, LANES, Lanes, Mdp, Work};
 
@@ -116,7 +115,7 @@ impl<'m> System<'m> {
         Work { linear_iterations: self.iterations.load(Relaxed), factorisations, ..Work::default() }
     }
 
-    pub(crate) fn factors(&self) -> Option<&Factors<'m>> {
+    fn factors(&self) -> Option<&Factors<'m>> {
         self.factors.get_or_init(|| Factors::new(self.mdp.elimination()?, &self.matrix)).as_ref()
     }
 
