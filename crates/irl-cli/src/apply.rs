@@ -1,0 +1,132 @@
+//! `irl solve`, `irl evaluate` and `irl simulate`, which all apply a model to a problem.
+
+use std::path::PathBuf;
+
+use irl::{Agent, Error, Keep, Model, Overrides, Problem, SimulateOptions, SolveOptions};
+use irl_io::{Output, ProblemFile, write_csv};
+use serde_json::json;
+
+use crate::console::Console;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("reward").args(["model", "weights"]).required(true).multiple(true))]
+struct Subject {
+    /// A problem file, or its folder
+    problem: PathBuf,
+    /// A model saved by `irl fit --out`, from this problem or another
+    #[arg(long)]
+    model: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+impl Subject {
+    /// The problem file, and every file that an output must spare.
+    fn open(&self) -> Result<(ProblemFile, Vec<PathBuf>), Error> {
+        let mut file = ProblemFile::open(&self.problem)?;
+        let inputs = file.inputs().into_iter().chain(self.model.clone()).collect();
+        (file.tables.positions, file.backdrop) = (None, None);
+        Ok((file, inputs))
+    }
+
+    fn read(
+        &self,
+        file: &ProblemFile,
+        console: &Console,
+    ) -> Result<(Problem, Option<Model>), Error> {
+        let model = self.model.as_ref().map(irl_io::load_model).transpose()?;
+        let problem = console.watch("reading", |_| file.read(Keep::Counts))?;
+        console.warn(problem.warnings());
+        Ok((problem, model))
+    }
+
+    fn agent<'a>(
+        &self,
+        problem: &'a Problem,
+        model: &Option<Model>,
+        console: &Console,
+    ) -> Result<Agent<'a>, Error> {
+        Agent::new(problem, model.as_ref(), &self.overrides)
+            .inspect(|agent| console.warn(agent.warnings()))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Solve {
+    #[command(flatten)]
+    subject: Subject,
+    /// Write rewards, values, the policy and occupancy to a table
+    #[arg(long, value_name = "TABLE.csv")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    options: SolveOptions,
+    /// Accepted as in every command; solving draws nothing at random
+    #[arg(long, hide = true)]
+    seed: Option<u64>,
+}
+
+pub fn solve(Solve { subject, out, options, .. }: Solve, console: &Console) -> Result<(), Error> {
+    let (file, inputs) = subject.open()?;
+    let out = out.map(|path| Output::new(path, &inputs)).transpose()?;
+    let (problem, model) = subject.read(&file, console)?;
+    let options = SolveOptions { occupancy: out.is_some(), ..options };
+    let (solved, seconds) = console
+        .compute("solving", |_| subject.agent(&problem, &model, console)?.solve(&options))?;
+    if let Some(out) = &out {
+        console.watch("writing", |_| out.write(|out| write_csv(&solved.table(), out)))?;
+    }
+    let summary = || solved.summary(out.is_none() && !options.long_run);
+    console.print(summary, || solved.json(out.is_none()), Some(seconds))
+}
+
+#[derive(clap::Args)]
+pub struct Evaluate {
+    #[command(flatten)]
+    subject: Subject,
+    /// The demonstrations to score (default: the problem's own)
+    #[arg(long, value_name = "FILE")]
+    demonstrations: Option<PathBuf>,
+    /// Accepted as in every command; scoring draws nothing at random
+    #[arg(long, hide = true)]
+    seed: Option<u64>,
+}
+
+pub fn evaluate(
+    Evaluate { subject, demonstrations, .. }: Evaluate,
+    console: &Console,
+) -> Result<(), Error> {
+    let (mut file, _) = subject.open()?;
+    file.tables.held_out = demonstrations;
+    let (problem, model) = subject.read(&file, console)?;
+    let (score, seconds) =
+        console.compute("scoring", |_| subject.agent(&problem, &model, console)?.evaluate())?;
+    console.print(|| score.summary(), || score.json(), Some(seconds))
+}
+
+#[derive(clap::Args)]
+pub struct Simulate {
+    #[command(flatten)]
+    subject: Subject,
+    /// The table of demonstrations to write
+    #[arg(long, value_name = "FILE.csv")]
+    out: PathBuf,
+    #[command(flatten)]
+    options: SimulateOptions,
+}
+
+pub fn simulate(
+    Simulate { subject, out, options }: Simulate,
+    console: &Console,
+) -> Result<(), Error> {
+    let (file, inputs) = subject.open()?;
+    let output = Output::new(&out, &inputs)?;
+    let (problem, model) = subject.read(&file, console)?;
+    let (table, seconds) = console.compute("simulating", |monitor| {
+        subject.agent(&problem, &model, console)?.simulate(&options, monitor)
+    })?;
+    console.watch("writing", |_| output.write(|out| write_csv(&table, out)))?;
+    let (episodes, rows) = (options.episodes, table.rows());
+    console.note(&format!("wrote {episodes} episodes, in {rows} rows, to {}", out.display()));
+    console.print(String::new, || json!({ "episodes": episodes, "rows": rows }), Some(seconds))
+}

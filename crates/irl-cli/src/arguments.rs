@@ -1,0 +1,35 @@
+//! The commands. Flags that change a result are declared by the libraries.
+
+use clap::{Parser, Subcommand};
+
+use crate::{apply, console, example, fit, grid};
+
+/// Inverse reinforcement learning on finite decision problems
+#[derive(Parser)]
+#[command(
+    name = "irl",
+    version,
+    after_help = "Exit status: 0 done; 2 bad input; 3 no convergence or no finite solution."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub console: console::Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Estimate rewards, and any unknown dynamics, from demonstrations
+    Fit(Box<fit::Arguments>),
+    /// Find the values and the policy of a model, or of given weights
+    Solve(apply::Solve),
+    /// Score how well a model predicts demonstrations
+    Evaluate(apply::Evaluate),
+    /// Play episodes from a model, as demonstrations
+    Simulate(apply::Simulate),
+    /// Write a built-in world as a problem folder
+    Example(example::Arguments),
+    /// Make a problem folder from an image and tracks across it
+    Grid(grid::Arguments),
+}

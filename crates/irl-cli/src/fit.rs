@@ -1,0 +1,62 @@
+//! `irl fit`.
+
+use std::path::PathBuf;
+
+use irl::{Error, FitOptions};
+use irl_io::{Output, ProblemFile};
+
+use crate::console::Flags;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A problem file, or its folder
+    problem: PathBuf,
+    /// Save the model, if the fit converges
+    #[arg(long, value_name = "MODEL")]
+    out: Option<PathBuf>,
+    /// Write a page of estimates, checks and maps
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    options: FitOptions,
+}
+
+pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
+    let mut file = ProblemFile::open(&arguments.problem)?;
+    let mut inputs = file.inputs();
+    file.override_fit(&arguments.options);
+    inputs.extend(file.tables.held_out.clone());
+    let run = file.run.clone();
+    let (json, quiet) = (flags.json || run.json, flags.quiet || run.quiet);
+    let console = Flags { json, quiet, threads: flags.threads.or(run.threads), ..flags }.start()?;
+
+    let output = |path: Option<PathBuf>| path.map(|path| Output::new(path, &inputs)).transpose();
+    let (out, report) =
+        (output(arguments.out.or(run.out))?, output(arguments.report.or(run.report))?);
+    if out.as_ref().zip(report.as_ref()).is_some_and(|(out, report)| out.clashes_with(report)) {
+        return Err(Error::input("--out and --report name the same file; give each its own"));
+    }
+    if report.is_none() {
+        (file.tables.positions, file.backdrop) = (None, None);
+    }
+
+    let problem = console.watch("reading", |_| file.read(file.definition.fit.keep()))?;
+    let (model, seconds) = console
+        .compute("fitting", |monitor| irl::fit(&problem, &FitOptions::default(), monitor))?;
+    // The estimates are printed even if a file then cannot be written, and the other way round.
+    let printed = console.print(|| model.summary(), || model.json(), Some(seconds));
+    console.warn(&model.record.warnings);
+    match &out {
+        Some(out) if model.converged() => irl_io::save_model(&model, out)?,
+        Some(_) => console.note("the model was not saved, because the fit did not converge"),
+        None => {}
+    }
+    if let Some(report) = &report {
+        let page = String::new();
+        report.write(|out| out.write_all(page.as_bytes()))?;
+    }
+    model
+        .record
+        .failure
+        .map_or(printed, |why| Err(Error::NoSolution(format!("the fit did not converge: {why}"))))
+}

@@ -1,0 +1,78 @@
+//! Writing a problem as a folder of ordinary files.
+
+use std::path::{Path, PathBuf};
+
+use irl::{Error, HeldOut, Problem};
+
+use crate::{Output, in_file, output::unwritable, picture, write_csv};
+
+pub(crate) const PROBLEM: &str = "problem.toml";
+const BACKDROP: &str = "backdrop.jpg";
+const HELD_OUT: &str = "held-out.csv";
+/// Each table's key in the problem file, and its file.
+const TABLES: [(Option<&str>, &str); 5] = [
+    (Some("transitions"), "transitions.csv"),
+    (Some("features"), "features.csv"),
+    (Some("demonstrations"), "demonstrations.csv"),
+    (Some("positions"), "positions.csv"),
+    (None, HELD_OUT),
+];
+
+/// A folder that is free to take a problem.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    path: PathBuf,
+    inputs: Vec<PathBuf>,
+}
+
+impl Folder {
+    /// Makes the folder if need be. Files of a problem that are already there are replaced only if
+    /// `overwrite` says so, and never if they are among the `inputs`.
+    pub fn new(path: impl AsRef<Path>, inputs: &[PathBuf], overwrite: bool) -> Result<Self, Error> {
+        let path = path.as_ref();
+        std::fs::create_dir_all(path).map_err(|error| unwritable(path, error))?;
+        for name in [PROBLEM, BACKDROP].into_iter().chain(TABLES.map(|(_, name)| name)) {
+            let file = path.join(name);
+            Output::new(&file, inputs)?;
+            if file.exists() && !overwrite {
+                return Err(in_file(
+                    &file,
+                    "this file exists; choose another folder, or pass --overwrite",
+                )
+                .into());
+            }
+        }
+        Ok(Self { path: path.into(), inputs: inputs.into() })
+    }
+
+    /// Writes the problem, with `comment` at the top of its file, and returns that file's path.
+    pub fn write(&self, problem: &Problem, comment: &str) -> Result<PathBuf, Error> {
+        let output = |name| Output::new(self.path.join(name), &self.inputs);
+        let (mut definition, tables) = problem.to_tables()?;
+        if tables.held_out.is_some() {
+            definition.fit.held_out = Some(HeldOut::Table(HELD_OUT.into()));
+        }
+        let mut text: String = comment.lines().map(|line| format!("# {line}\n")).collect();
+        let frames = [
+            tables.transitions,
+            tables.features,
+            tables.demonstrations,
+            tables.positions,
+            tables.held_out,
+        ];
+        for ((key, name), frame) in TABLES.into_iter().zip(frames) {
+            let Some(frame) = frame else { continue };
+            output(name)?.write(|out| write_csv(&frame, out))?;
+            text.extend(key.map(|key| format!("{key} = \"{name}\"\n")));
+        }
+        if let Some(backdrop) = problem.backdrop() {
+            let jpeg = picture::full_size(backdrop)?;
+            output(BACKDROP)?.write(|out| out.write_all(&jpeg))?;
+            text += &format!("backdrop = \"{BACKDROP}\"\n");
+        }
+        text += &toml::to_string(&definition).map_err(|error| Error::input(error.to_string()))?;
+        // Last, so that an interrupted run leaves no new problem file with tables missing.
+        output(PROBLEM)?.write(|out| out.write_all(text.as_bytes()))?;
+        Ok(self.path.join(PROBLEM))
+    }
+}

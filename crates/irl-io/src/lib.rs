@@ -1,0 +1,32 @@
+#![doc = include_str!("../README.md")]
+
+mod binary;
+mod folder;
+mod grid;
+mod output;
+mod picture;
+mod problem_file;
+mod read_csv;
+mod text;
+mod write_csv;
+
+use std::{fmt::Display, path::Path};
+
+pub use binary::{
+    load_model, model_from_bytes, model_to_bytes, problem_from_bytes, problem_to_bytes, save_model,
+};
+pub use folder::Folder;
+pub use grid::{Grid, GridOptions, grid};
+pub use output::Output;
+pub use problem_file::{ProblemFile, RunOptions, read_problem};
+pub use read_csv::CsvFile;
+pub use write_csv::write_csv;
+
+/// A fault in a file as a whole.
+fn in_file(path: &Path, message: impl Display) -> irl::Fault {
+    irl::Fault::new(path.display(), None, message)
+}
+
+fn unreadable(path: &Path, error: impl Display) -> irl::Fault {
+    in_file(path, format!("cannot be read: {error}"))
+}

@@ -1,0 +1,201 @@
+//! The problem file: a [`Definition`], and the paths of its tables.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use irl::{Definition, Error, Fault, FitOptions, HeldOut, Keep, Place, Problem, Tables};
+use serde::Deserialize;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue, Deserializer, ValueDeserializer},
+};
+
+use crate::{CsvFile, in_file, picture, text, unreadable};
+
+const MOST_BYTES: u64 = 64 << 20;
+
+/// Reads a problem file and its tables, keeping all that any fit may need.
+pub fn read_problem(path: impl AsRef<Path>) -> Result<Problem, Error> {
+    ProblemFile::open(path)?.read(Keep::Episodes)
+}
+
+/// A problem file whose tables are still to be read.
+#[derive(Clone, Debug)]
+pub struct ProblemFile {
+    /// What the file says besides paths.
+    pub definition: Definition,
+    /// The tables' paths.
+    pub tables: Tables<PathBuf>,
+    /// The path of the picture under the positions.
+    pub backdrop: Option<PathBuf>,
+    /// The keys of `[fit]` that concern the command and not the estimates.
+    pub run: RunOptions,
+    path: PathBuf,
+    lines: Vec<(String, u32)>,
+}
+
+/// The flags of `irl fit` that change no estimate.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "each field is the flag of its name")]
+pub struct RunOptions {
+    pub out: Option<PathBuf>,
+    pub report: Option<PathBuf>,
+    pub threads: Option<u16>,
+    pub json: bool,
+    pub quiet: bool,
+}
+
+impl ProblemFile {
+    /// Reads the file itself or, given a folder, the `problem.toml` in it.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let path = &if path.is_dir() { path.join(crate::folder::PROBLEM) } else { path.into() };
+        let mut bytes = Vec::new();
+        text::open(path)
+            .and_then(|text| text.take(MOST_BYTES).read_to_end(&mut bytes))
+            .map_err(|error| unreadable(path, error))?;
+        if bytes.len() as u64 == MOST_BYTES {
+            return Err(in_file(
+                path,
+                format!("larger than the limit of {MOST_BYTES} bytes for a problem file"),
+            )
+            .into());
+        }
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            Fault::new(
+                path.display(),
+                Some(line_at(&bytes, error.valid_up_to())),
+                text::NOT_UNICODE,
+            )
+        })?;
+        Self::parse(path, text).map_err(|error| {
+            let line =
+                error.span().filter(|span| span.end > 0).map(|span| line_at(&bytes, span.start));
+            let shown =
+                line.and_then(|line| text.lines().nth(line as usize - 1)).unwrap_or_default();
+            let shown: String =
+                shown.trim().chars().filter(|letter| !letter.is_control()).take(80).collect();
+            let paths = "`transitions`, `features`, `demonstrations`, `positions`, `backdrop`";
+            let cause = error.message().replace(" field `", " key `");
+            // The paths are taken out before serde lists the keys that it expects.
+            let cause = cause.replace("one of `discount`", &format!("one of `discount`, {paths}"));
+            let cause: String =
+                cause.chars().filter(|letter| !letter.is_control()).take(400).collect();
+            let message = if shown.is_empty() { cause } else { format!("in `{shown}`: {cause}") };
+            Fault::new(path.display(), line, message).into()
+        })
+    }
+
+    fn parse(path: &Path, text: &str) -> Result<Self, toml::de::Error> {
+        let mut document = DeTable::parse(text)?;
+        let root = document.get_mut();
+        let line = |key: &Spanned<_>| line_at(text.as_bytes(), key.span().start);
+        // A valid file has few keys, and an invalid one is refused before these are needed.
+        let lines =
+            root.keys().take(32).map(|key| (key.get_ref().to_string(), line(key))).collect();
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let take_path = |table: &mut DeTable, key| {
+            take::<PathBuf>(table, key).map(|path| path.map(|path| folder.join(path)))
+        };
+
+        let mut run = RunOptions::default();
+        if let Some(DeValue::Table(fit)) = root.get_mut("fit").map(Spanned::get_mut) {
+            // Keys may be spelt as their flags are.
+            for (mut key, value) in std::mem::take(fit) {
+                let underscored = key.get_ref().replace('-', "_");
+                if !fit.contains_key(&*underscored) {
+                    *key.get_mut() = underscored.into();
+                } else {
+                    *key.get_mut() = format!("{underscored} (given twice)").into();
+                }
+                fit.insert(key, value);
+            }
+            run = RunOptions {
+                out: take_path(fit, "out")?,
+                report: take_path(fit, "report")?,
+                threads: take(fit, "threads")?,
+                json: take(fit, "json")?.unwrap_or_default(),
+                quiet: take(fit, "quiet")?.unwrap_or_default(),
+            };
+        }
+        let tables = Tables {
+            transitions: take_path(root, "transitions")?,
+            features: take_path(root, "features")?,
+            demonstrations: take_path(root, "demonstrations")?,
+            positions: take_path(root, "positions")?,
+            ..Tables::default()
+        };
+        let backdrop = take_path(root, "backdrop")?;
+        let definition = Definition::deserialize(Deserializer::from(document))?;
+        let mut file = Self { definition, tables, backdrop, run, path: path.into(), lines };
+        if let Some(HeldOut::Table(name)) = &file.definition.fit.held_out {
+            file.tables.held_out = Some(folder.join(name));
+        }
+        Ok(file)
+    }
+
+    /// Lays options over the file's own. A held-out table that they name is read with the rest.
+    pub fn override_fit(&mut self, options: &FitOptions) {
+        match &options.held_out {
+            Some(HeldOut::Table(name)) => self.tables.held_out = Some(name.into()),
+            Some(HeldOut::Share(_)) => self.tables.held_out = None,
+            None => {}
+        }
+        self.definition.fit = options.or(&self.definition.fit);
+    }
+
+    /// This file and all that it names, none of which an output may replace.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let Tables { transitions, features, demonstrations, held_out, positions, .. } =
+            &self.tables;
+        let named = [transitions, features, demonstrations, held_out, positions, &self.backdrop];
+        named.into_iter().flatten().chain([&self.path]).cloned().collect()
+    }
+
+    /// Reads and validates the tables.
+    pub fn read(&self, keep: Keep) -> Result<Problem, Error> {
+        let table = |path: &Option<PathBuf>| path.as_ref().map(CsvFile::new);
+        let tables = Tables {
+            transitions: table(&self.tables.transitions),
+            features: table(&self.tables.features),
+            demonstrations: table(&self.tables.demonstrations),
+            held_out: table(&self.tables.held_out),
+            positions: table(&self.tables.positions),
+            order: self.tables.order.clone(),
+        };
+        let problem = Problem::new(self.definition.clone(), tables, keep)
+            .map_err(|error| self.locate(error))?;
+        let backdrop = self.backdrop.as_deref().map(picture::open).transpose()?;
+        match backdrop {
+            Some(picture) => Ok(problem.with_backdrop(picture::small_backdrop(&picture)?)),
+            None => Ok(problem),
+        }
+    }
+
+    /// Gives faults in the definition their lines in this file.
+    fn locate(&self, mut error: Error) -> Error {
+        if let Error::Input(faults) = &mut error {
+            for fault in faults {
+                if let Place::Key(key) = fault.place {
+                    let line =
+                        self.lines.iter().find(|(name, _)| name == key).map(|&(_, line)| line);
+                    fault.place = Place::Source(self.path.display().to_string(), line);
+                }
+            }
+        }
+        error
+    }
+}
+
+fn take<'a, T: Deserialize<'a>>(
+    table: &mut DeTable<'a>,
+    key: &str,
+) -> Result<Option<T>, toml::de::Error> {
+    table.remove(key).map(|value| T::deserialize(ValueDeserializer::from(value))).transpose()
+}
+
+fn line_at(text: &[u8], offset: usize) -> u32 {
+    1 + memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count() as u32
+}

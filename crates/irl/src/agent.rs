@@ -1,0 +1,226 @@
+//! A model applied to a problem, by label.
+
+use std::{borrow::Cow, sync::Arc};
+
+use irl_grad::{Environment, Expert, Features, Lapse, Parameters};
+use mdp_core::{Solution, SolveStatus, Task};
+
+use crate::{
+    Backup, Error, Model, Overrides, Policy, Problem, Reward, Temperature,
+    error::{listed, quoted},
+    limits,
+    transfer::outcome_probabilities,
+};
+
+/// An expert placed in a problem, ready to be solved, evaluated or simulated.
+#[derive(Clone, Debug)]
+pub struct Agent<'a> {
+    pub(crate) problem: &'a Problem,
+    pub(crate) backup: Backup,
+    pub(crate) expert: Expert,
+    pub(crate) parameters: Parameters,
+    /// What the weights multiply: the problem's features, unless the reward is not linear in them.
+    features: Features,
+    warnings: Vec<String>,
+}
+
+impl<'a> Agent<'a> {
+    /// Applies a model, or weights alone, to a problem. Dynamics that neither the problem nor the
+    /// model gives are counted from the demonstrations.
+    pub fn new(
+        problem: &'a Problem,
+        model: Option<&Model>,
+        overrides: &Overrides,
+    ) -> Result<Self, Error> {
+        let (features, weights) = match model.map(|model| &model.reward) {
+            None if overrides.weights.is_empty() => {
+                return Err(Error::input("there is no reward; give a model, or weights"));
+            }
+            None | Some(Reward::Linear(_)) => (
+                problem.environment().features.clone(),
+                linear(problem, model, &overrides.weights)?,
+            ),
+        };
+        let backup = overrides.backup.or(model.map(|model| model.backup)).unwrap_or_default();
+        let own_temperature = model.map_or(Temperature::DEFAULT, |model| model.temperature.value);
+        let temperature = overrides.temperature.unwrap_or(own_temperature);
+        check_temperature(temperature)?;
+        let lapse_rate = lapse_rate(model, overrides)?;
+
+        let mut warnings = Vec::new();
+        if let Some(failure) = model.and_then(|model| model.record.failure.as_ref()) {
+            warnings.push(format!("the model comes from a fit that did not converge: {failure}"));
+        }
+        let (real, believed) = outcome_probabilities(problem, model, &mut warnings)?;
+        let policy = if lapse_rate.is_some() { Policy::Lapse } else { Policy::Boltzmann };
+        let parameters = Parameters {
+            policy: lapse_rate.into_iter().map(Lapse::logit).collect(),
+            weights,
+            temperature,
+            believed,
+            real,
+        };
+        Ok(Self { problem, backup, expert: expert(backup, policy), parameters, features, warnings })
+    }
+
+    /// What had to be assumed to apply the model.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub(crate) fn environment(&self) -> Environment<'_> {
+        Environment { features: &self.features, ..self.problem.environment() }
+    }
+
+    /// The real probability of each entry of the problem's [environment](Problem::environment).
+    pub fn probabilities(&self) -> Cow<'a, [f64]> {
+        self.problem.environment().dynamics.probabilities(&self.parameters.real)
+    }
+
+    /// The expert's plan when bound for `goal`, in the indices of the problem's
+    /// [environment](Problem::environment).
+    pub fn plan(&self, goal: Option<u32>) -> Result<Plan, Error> {
+        let Environment { mdp, dynamics, features } = self.environment();
+        let rewards = features.rewards(&self.parameters.weights);
+        let task = Task {
+            probabilities: &dynamics.probabilities(&self.parameters.believed),
+            rewards: &rewards,
+            backup: self.expert.backup,
+            temperature: self.parameters.temperature,
+            goal,
+        };
+        let Solution { values, q, error_bound, status, .. } = mdp_core::solve(mdp, &task)?;
+        match status {
+            SolveStatus::Solved => {
+                let policy = self.expert.policy(mdp, &q, &self.parameters);
+                Ok(Plan { rewards, q, policy, values, error_bound })
+            }
+            SolveStatus::Unbounded => Err(self.problem.explain(irl_grad::Error::NoFiniteValue)),
+            SolveStatus::Stalled => Err(self.problem.explain(irl_grad::Error::Unsolved)),
+        }
+    }
+}
+
+/// What an expert expects and does. Closed pairs, and states cut off from the goal, hold `-inf`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// The reward of each pair.
+    pub rewards: Vec<f64>,
+    /// The value of each pair.
+    pub q: Vec<f64>,
+    /// The probability of each pair, in its state.
+    pub policy: Vec<f64>,
+    /// The value of each state.
+    pub values: Vec<f64>,
+    /// No value is further than this from the exact one.
+    pub error_bound: f64,
+}
+
+impl Problem {
+    /// An error of the layers below, in this problem's labels.
+    pub(crate) fn explain(&self, error: irl_grad::Error) -> Error {
+        match error {
+            irl_grad::Error::NoFiniteValue => Error::NoSolution(
+                "there is no finite value: going round in cycles for ever pays better than ending. \
+                 Make each step cost more, or lower the temperature or the discount"
+                    .into(),
+            ),
+            irl_grad::Error::Unsolved => Error::NoSolution(error.to_string()),
+            irl_grad::Error::Unreachable { state, goal } => {
+                let end = match goal {
+                    Some(goal) => format!("its goal {}", quoted(self.state_label(goal))),
+                    None => "an end".into(),
+                };
+                Error::input(format!(
+                    "a demonstrated step from state {} leaves its episode no sure way to {end}, so \
+                     no reward can explain it; correct the episode or the transitions",
+                    quoted(self.state_label(state))
+                ))
+            }
+            other => Error::input(other.to_string()),
+        }
+    }
+
+    /// Named weights as feature indices.
+    pub(crate) fn index_weights(
+        &self,
+        named: &[(String, f64)],
+    ) -> Result<Vec<(usize, f64)>, Error> {
+        let mut given = vec![false; self.feature_names().len()];
+        let index = |(name, value): &(String, f64)| {
+            let unknown = || Error::input(self.feature_names().unknown("feature", name));
+            let feature = self.find_feature(name).ok_or_else(unknown)?;
+            let fault = if std::mem::replace(&mut given[feature], true) {
+                "is given twice; remove one".into()
+            } else if value.is_nan() || value.abs() > limits::MAGNITUDE {
+                format!("is {value:e}; give a number no larger than {:e}", limits::MAGNITUDE)
+            } else {
+                return Ok((feature, *value));
+            };
+            Err(Error::input(format!("the weight of {} {fault}", quoted(name))))
+        };
+        named.iter().map(index).collect()
+    }
+}
+
+pub(crate) fn expert(backup: Backup, policy: Policy) -> Expert {
+    match policy {
+        Policy::Boltzmann => Expert::boltzmann(backup.into()),
+        Policy::Lapse => Expert { backup: backup.into(), policy_map: Arc::new(Lapse) },
+    }
+}
+
+pub(crate) fn check_temperature(temperature: f64) -> Result<(), Error> {
+    let (lowest, highest) = (1.0 / limits::MAGNITUDE, limits::MAGNITUDE);
+    if (lowest..=highest).contains(&temperature) {
+        return Ok(());
+    }
+    Err(Error::input(format!(
+        "the temperature is {temperature:?}; give a positive number from {lowest:.0e} to {highest:e}"
+    )))
+}
+
+fn lapse_rate(model: Option<&Model>, overrides: &Overrides) -> Result<Option<f64>, Error> {
+    let own = model.and_then(|model| model.lapse_rate).map(|rate| rate.value);
+    match (overrides.policy, overrides.lapse_rate, own) {
+        (Some(Policy::Boltzmann), Some(_), _) => {
+            Err(Error::input("the boltzmann policy has no lapse rate; leave one of them out"))
+        }
+        (Some(Policy::Boltzmann), None, _) => Ok(None),
+        (Some(Policy::Lapse), None, None) => {
+            Err(Error::input("the lapse policy needs --lapse-rate"))
+        }
+        (_, Some(rate), _) if !(rate > 0.0 && rate < 1.0) => Err(Error::input(format!(
+            "the lapse rate is {rate}; it must lie strictly between 0 and 1"
+        ))),
+        (_, rate, own) => Ok(rate.or(own)),
+    }
+}
+
+fn linear(
+    problem: &Problem,
+    model: Option<&Model>,
+    overrides: &[(String, f64)],
+) -> Result<Vec<f64>, Error> {
+    let names = problem.feature_names();
+    // With a reward for each state and no model, naming every state would be a burden.
+    let is_sparse = model.is_none() && problem.environment().features.table().is_none();
+    let mut weights = vec![is_sparse.then_some(0.0); names.len()];
+    for (name, estimate) in model.map_or(&[][..], Model::weights) {
+        let feature = problem.find_feature(name).ok_or_else(|| {
+            let unknown = names.unknown("feature", name);
+            Error::input(format!("the model has a weight that the problem cannot use: {unknown}"))
+        })?;
+        weights[feature] = Some(estimate.value);
+    }
+    for (feature, value) in problem.index_weights(overrides)? {
+        weights[feature] = Some(value);
+    }
+    weights.iter().copied().collect::<Option<_>>().ok_or_else(|| {
+        let missing = names.iter().zip(&weights).filter(|(_, weight)| weight.is_none());
+        let missing = listed(missing.map(|(name, _)| name));
+        Error::input(format!(
+            "there is no weight for {missing}; add it to the weights, as 0 if need be"
+        ))
+    })
+}

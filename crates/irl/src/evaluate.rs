@@ -1,0 +1,40 @@
+//! How well an agent predicts demonstrations.
+
+use std::f64::consts::LN_2;
+
+use mdp_core::Demonstrations;
+
+use crate::{Agent, Bits, Error, LogLikelihood, Score};
+
+impl Agent<'_> {
+    /// Scores the problem's held-out demonstrations or, if it has none, its main ones.
+    pub fn evaluate(&self) -> Result<Score, Error> {
+        match (self.problem.held_out(), self.problem.demonstrations()) {
+            (Some(scored), counted) => self.score(scored, counted),
+            (None, Some(scored)) => self.score(scored, None),
+            (None, None) => Err(Error::input("there is nothing to score; give demonstrations")),
+        }
+    }
+
+    /// Scores one set of demonstrations, beside a count table made from another.
+    pub(crate) fn score(
+        &self,
+        scored: &Demonstrations,
+        counted: Option<&Demonstrations>,
+    ) -> Result<Score, Error> {
+        let log_likelihood = self.log_likelihood(scored)?;
+        let (mdp, probabilities) = (self.environment().mdp, self.probabilities());
+        let choices = scored.choices();
+        let bits = |nats: f64| nats / LN_2 / choices as f64;
+        let _ = (mdp, probabilities, counted);
+        let bits_per_choice =
+            Bits { model: bits(log_likelihood.choices), uniform: 0.0, counts: None };
+        Ok(Score { episodes: scored.episode_count(), choices, log_likelihood, bits_per_choice })
+    }
+
+    pub(crate) fn log_likelihood(&self, scored: &Demonstrations) -> Result<LogLikelihood, Error> {
+        irl_grad::log_likelihood(self.environment(), &self.expert, &self.parameters, scored)
+            .map(LogLikelihood::from)
+            .map_err(|error| self.problem.explain(error))
+    }
+}

@@ -1,0 +1,122 @@
+//! From a problem and options to a model. Each method has a module.
+
+use irl_grad::Monitor;
+use mdp_core::{Demonstrations, random_stream};
+use rand::seq::SliceRandom;
+
+use crate::{
+    Agent, DEFAULT_SEED, Error, Estimate, FitOptions, HeldOut, Method, Model, OutcomeModel,
+    Overrides, Problem, limits,
+};
+
+/// Fits a model to the problem's demonstrations.
+///
+/// Stopping short of an optimum is not an error: ask [`Model::converged`]. The monitor hears of
+/// progress and may cancel; [`UNWATCHED`](crate::UNWATCHED) does neither.
+pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<Model, Error> {
+    let options = &options.or(&problem.definition().fit);
+    let nothing = || Error::input("there is nothing to fit; give the problem `demonstrations`");
+    let all = problem.demonstrations().ok_or_else(nothing)?;
+    check_size(problem)?;
+    let halves;
+    let (training, held_out) = match (&options.held_out, problem.held_out()) {
+        (Some(HeldOut::Share(share)), _) => {
+            halves = split(all, *share, options.seed.unwrap_or(DEFAULT_SEED))?;
+            (&halves[0], Some(&halves[1]))
+        }
+        (Some(HeldOut::Table(name)), None) => {
+            return Err(Error::input(format!(
+                "the held-out table {name} was not read into the problem"
+            )));
+        }
+        (_, held_out) => (all, held_out),
+    };
+    let job = Job { problem, training, options, monitor };
+    let mut model: Model = match options.method.unwrap_or_default() {
+        Method::Serd | Method::Mdce => {
+            return Err(Error::input("the estimators are not connected"));
+        }
+        Method::Reirl => return Err(Error::input("reirl is not available")),
+    };
+    if let Some(held_out) = held_out {
+        let agent = Agent::new(problem, Some(&model), &Overrides::default())?;
+        // A fit is not thrown away because its score could not be had.
+        match agent.score(held_out, Some(training)) {
+            Ok(score) => model.record.held_out = Some(score),
+            Err(error) => {
+                model.record.warnings.push(format!("there is no held-out score: {error}"))
+            }
+        }
+    }
+    model.record.warnings.splice(0..0, problem.warnings().iter().cloned());
+    Ok(model)
+}
+
+/// What every method is given.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    problem: &'a Problem,
+    training: &'a Demonstrations,
+    options: &'a FitOptions,
+    monitor: Monitor<'a>,
+}
+
+impl Job<'_> {
+    /// An estimate for each outcome, under the problem's labels.
+    fn label_dynamics(&self, estimates: impl IntoIterator<Item = Estimate>) -> Vec<OutcomeModel> {
+        let mut estimates = estimates.into_iter();
+        let label = |(name, outcomes): (String, Vec<&str>)| OutcomeModel {
+            name,
+            outcomes: outcomes.into_iter().map(String::from).zip(&mut estimates).collect(),
+        };
+        self.problem.outcome_models().into_iter().map(label).collect()
+    }
+
+    /// Refuses the first of the given options that is set, since the method has no use for it.
+    fn refuse(&self, options: &[(&str, bool)]) -> Result<(), Error> {
+        let method = self.options.method.unwrap_or_default();
+        match options.iter().find(|(_, is_set)| *is_set) {
+            Some((option, _)) => {
+                Err(Error::input(format!("{option} has no meaning for {method}; leave it out")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_size(problem: &Problem) -> Result<(), Error> {
+    let outcomes = problem.environment().dynamics.models().map_or(0, |models| models.outcomes());
+    match problem.feature_names().len() + outcomes {
+        ..=limits::PARAMETERS => Ok(()),
+        parameters => Err(Error::input(format!(
+            "the fit has {parameters} parameters, past the limit of {}; give features, or tie the \
+             dynamics with model and outcome columns",
+            limits::PARAMETERS
+        ))),
+    }
+}
+
+/// Whole episodes to fit, and the given share of them to score.
+fn split(all: &Demonstrations, share: f64, seed: u64) -> Result<[Demonstrations; 2], Error> {
+    if !(share > 0.0 && share < 1.0) {
+        return Err(Error::input(format!(
+            "the held-out share is {share}; it must lie between 0 and 1"
+        )));
+    }
+    let count = all.episode_count();
+    let mut order: Vec<usize> = (0..count).collect();
+    order.shuffle(&mut random_stream(seed, u64::MAX));
+    let (scored, fitted) = order.split_at(((share * count as f64).round() as usize).max(1));
+    let [Some(fitted), Some(scored)] =
+        [fitted, scored].map(|half| all.select(half.iter().copied()))
+    else {
+        return Err(Error::input("holding out a share needs the demonstrations kept as episodes"));
+    };
+    if fitted.choices() == 0 || scored.choices() == 0 {
+        return Err(Error::input(format!(
+            "holding out {share} of {count} episodes leaves one side without a choice; change the \
+             share, or give a file"
+        )));
+    }
+    Ok([fitted, scored])
+}

@@ -1,0 +1,24 @@
+//! The largest input accepted. Anything larger is refused as soon as it is seen.
+
+/// States in a problem, and distinct labels of any other kind.
+pub const STATES: usize = 50_000_000;
+/// Rows in a table that is read.
+pub const ROWS: usize = 1_000_000_000;
+/// Feature columns.
+pub const FEATURES: usize = 10_000;
+/// Numbers in the feature table.
+pub const FEATURE_VALUES: usize = 1_000_000_000;
+/// The magnitude of a feature or a weight, so that products and their squares stay finite.
+pub const MAGNITUDE: f64 = 1e60;
+/// Weights and outcome probabilities in one fit.
+pub const PARAMETERS: usize = 50_000_000;
+/// Bytes in a label.
+pub const LABEL_BYTES: usize = 1_000;
+/// Transitions times the horizon.
+pub const UNROLLED_TRANSITIONS: usize = 200_000_000;
+/// Episodes times steps in one simulation.
+pub const SIMULATED_ROWS: usize = 200_000_000;
+/// Bootstrap replicates, and starts of the optimiser.
+pub const REPEATS: usize = 100_000;
+/// Faults reported at once.
+pub const FAULTS: usize = 8;

@@ -1,0 +1,185 @@
+//! What a fit found, by label, so that it applies to any problem with those labels.
+//!
+//! Model files hold these types field by field, in order. A variant added last keeps old files
+//! readable; any other change needs a new format version.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Backup, Errors, Method, Prior};
+
+/// A fitted expert.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    /// The estimator that made it.
+    pub method: Method,
+    /// What the expert wants.
+    pub reward: Reward,
+    /// How it plans.
+    pub backup: Backup,
+    /// How noisy its choices are.
+    pub temperature: Estimate,
+    /// The share of choices made at random, under the lapse policy.
+    pub lapse_rate: Option<Estimate>,
+    /// The learned dynamics. Empty if they were known.
+    pub dynamics: Vec<OutcomeModel>,
+    /// The dynamics that the expert plans with. Empty if those are the real ones.
+    pub beliefs: Vec<OutcomeModel>,
+    /// How the fit went.
+    pub record: Record,
+}
+
+/// A learned reward.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reward {
+    /// A weight for each feature.
+    Linear(Vec<(String, Estimate)>),
+}
+
+/// A distribution over outcomes, which some state-action pairs share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutcomeModel {
+    /// Its label, or `state/action` for a pair's own model.
+    pub name: String,
+    /// The probability of each outcome.
+    pub outcomes: Vec<(String, Estimate)>,
+}
+
+/// One fitted or held number.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    /// The number.
+    pub value: f64,
+    /// Whether it was given rather than estimated.
+    pub held: bool,
+    /// How sure it is, unless it was held, is not identified, or no errors were asked for.
+    pub interval: Option<Interval>,
+}
+
+/// A standard error and a 95% interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    /// The standard error.
+    pub std_error: f64,
+    /// The interval's lower end.
+    pub low: f64,
+    /// Its upper end.
+    pub high: f64,
+}
+
+/// The data, course and quality of a fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// Why the fit stopped short of an optimum. `None` if it converged.
+    pub failure: Option<String>,
+    /// The optimiser's iterations.
+    pub iterations: usize,
+    /// The objective at each iteration.
+    pub trace: Vec<f64>,
+    /// The episodes fitted.
+    pub episodes: usize,
+    /// The choices in them.
+    pub choices: usize,
+    /// Their log-likelihood, without the prior.
+    pub log_likelihood: LogLikelihood,
+    /// The number of free parameters, for information criteria, if the method has such a number.
+    pub free_parameters: Option<usize>,
+    /// The prior.
+    pub prior: Prior,
+    /// Where the intervals came from.
+    pub errors: Errors,
+    /// The score on episodes that the fit did not see.
+    pub held_out: Option<Score>,
+    /// What the user should know before trusting the estimates.
+    pub warnings: Vec<String>,
+}
+
+/// A log-likelihood in nats, given the first states.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogLikelihood {
+    /// Of the choices or, where actions were not recorded, of whole steps.
+    pub choices: f64,
+    /// Of the successors, given the actions.
+    pub transitions: f64,
+}
+
+/// How well a model predicts some demonstrations.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    /// The episodes scored.
+    pub episodes: usize,
+    /// The choices in them.
+    pub choices: usize,
+    /// Their log-likelihood.
+    pub log_likelihood: LogLikelihood,
+    /// The mean log2 probability of a choice, beside that of simple rivals.
+    pub bits_per_choice: Bits,
+}
+
+/// The mean log2 probability of a choice under three policies. Nearer zero is better.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bits {
+    /// The model's.
+    pub model: f64,
+    /// A uniform choice among the available actions.
+    pub uniform: f64,
+    /// A smoothed table of counts, if there are other demonstrations to count.
+    pub counts: Option<f64>,
+}
+
+impl Model {
+    /// Whether the fit reached an optimum.
+    pub fn converged(&self) -> bool {
+        self.record.failure.is_none()
+    }
+
+    /// The weight of each feature. Empty if the reward is not linear.
+    pub fn weights(&self) -> &[(String, Estimate)] {
+        match &self.reward {
+            Reward::Linear(weights) => weights,
+        }
+    }
+
+    /// The weight of one feature.
+    pub fn weight(&self, feature: &str) -> Option<Estimate> {
+        self.weights().iter().find(|(name, _)| name == feature).map(|&(_, estimate)| estimate)
+    }
+}
+
+impl Estimate {
+    pub(crate) fn held(value: f64) -> Self {
+        Self { value, held: true, interval: None }
+    }
+
+    pub(crate) fn bare(value: f64) -> Self {
+        Self { value, held: false, interval: None }
+    }
+}
+
+impl Record {
+    /// Akaike's information criterion.
+    pub fn aic(&self) -> Option<f64> {
+        self.penalised(2.0)
+    }
+
+    /// The Bayesian information criterion, with choices as the observations.
+    pub fn bic(&self) -> Option<f64> {
+        self.penalised((self.choices as f64).ln())
+    }
+
+    fn penalised(&self, per_parameter: f64) -> Option<f64> {
+        Some(per_parameter * self.free_parameters? as f64 - 2.0 * self.log_likelihood.total())
+    }
+}
+
+impl LogLikelihood {
+    /// Both parts together.
+    pub fn total(&self) -> f64 {
+        self.choices + self.transitions
+    }
+}
+
+impl From<irl_grad::LogLikelihood> for LogLikelihood {
+    fn from(parts: irl_grad::LogLikelihood) -> Self {
+        Self { choices: parts.choices, transitions: parts.transitions }
+    }
+}

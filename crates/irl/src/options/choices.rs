@@ -1,0 +1,98 @@
+//! Options that take one of a few words. Model files store them by position: add new ones last.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! choices {
+    ($(#[$about:meta] $name:ident { $($(#[$attribute:meta])+ $variant:ident = $word:literal,)+ })+) => {$(
+        #[$about]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+        pub enum $name {$(
+            $(#[$attribute])+
+            #[serde(rename = $word)]
+            $variant,
+        )+}
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+                out.pad(match self { $(Self::$variant => $word,)+ })
+            }
+        }
+    )+};
+}
+
+choices! {
+    /// An estimator.
+    Method {
+        /// Rewards and dynamics jointly (default)
+        #[default]
+        Serd = "serd",
+        /// Maximum discounted causal entropy, with dynamics counted first and then held
+        Mdce = "mdce",
+        /// Relative entropy IRL, by importance sampling from counted dynamics
+        Reirl = "reirl",
+    }
+    /// How a state's value follows from those of its actions.
+    Backup {
+        /// V = max Q (default for serd)
+        #[default]
+        Max = "max",
+        /// V = T log sum exp(Q/T) (default for the other methods)
+        Soft = "soft",
+    }
+    /// How the values of actions become choices.
+    Policy {
+        /// softmax(Q/T) (default)
+        #[default]
+        Boltzmann = "boltzmann",
+        /// Boltzmann, mixed with a uniform choice at a learned rate
+        Lapse = "lapse",
+    }
+    /// Which dynamics the expert plans with.
+    Beliefs {
+        /// The real ones (default)
+        #[default]
+        True = "true",
+        /// Its own, which are learned too
+        Own = "own",
+    }
+    /// What is assumed before the data.
+    Prior {
+        /// Weak priors that keep every estimate finite (default)
+        #[default]
+        Default = "default",
+        /// Maximum likelihood
+        None = "none",
+    }
+    /// How standard errors are found.
+    Errors {
+        /// From the Fisher information (default)
+        #[default]
+        Information = "information",
+        /// From the outer product of each step's gradient
+        OuterProduct = "outer-product",
+        /// Robust, and clustered by episode
+        Sandwich = "sandwich",
+        /// By resampling episodes
+        Bootstrap = "bootstrap",
+        /// No standard errors
+        None = "none",
+    }
+    /// How the optimum is sought.
+    Optimiser {
+        /// Fisher scoring, which needs no step size (default)
+        #[default]
+        Scoring = "scoring",
+        /// Gradient ascent as in the SERD paper's Algorithm 1
+        Paper = "paper",
+    }
+}
+
+impl From<Backup> for mdp_core::Backup {
+    fn from(backup: Backup) -> Self {
+        match backup {
+            Backup::Max => Self::Max,
+            Backup::Soft => Self::Soft,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The options of a fit.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Backup, Beliefs, Errors, HeldOut, Method, Optimiser, Policy, Prior, Temperature, values,
+};
+use crate::Keep;
+
+/// How to fit. What is left out comes from the problem's own options, and then from the defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+pub struct FitOptions {
+    /// The estimator
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub method: Option<Method>,
+    /// How the expert plans
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub backup: Option<Backup>,
+    /// How noisy the expert's choices are, or "learn" (default: 1)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "T|learn", allow_negative_numbers = true))]
+    pub temperature: Option<Temperature>,
+    /// A Gaussian prior that sets the scale of a learned temperature
+    #[cfg_attr(feature = "clap", arg(long, value_name = "MEAN,SD", value_parser = values::mean_and_sd))]
+    #[serde(deserialize_with = "values::prior")]
+    pub temperature_prior: Option<(f64, f64)>,
+    /// How values become choices
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub policy: Option<Policy>,
+    /// Which dynamics the expert plans with
+    #[cfg_attr(feature = "clap", arg(long))]
+    #[serde(deserialize_with = "values::beliefs")]
+    pub beliefs: Option<Beliefs>,
+    /// What is assumed before the data
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub prior: Option<Prior>,
+    /// Hold a weight at a value; may be repeated
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = values::weight))]
+    #[serde(deserialize_with = "values::weights", serialize_with = "values::as_map")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fix: Vec<(String, f64)>,
+    /// How standard errors are found
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub errors: Option<Errors>,
+    /// The number of bootstrap replicates (default: 200)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub replicates: Option<usize>,
+    /// Score episodes that the fit does not see: a file of them, or a share of the demonstrations
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE|SHARE"))]
+    pub held_out: Option<HeldOut>,
+    /// How the optimum is sought
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub optimiser: Option<Optimiser>,
+    /// The first step size of the paper's optimiser
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SIZE"))]
+    pub step_size: Option<f64>,
+    /// The number of starting points (default: a few, where there may be several maxima)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub starts: Option<usize>,
+    /// The most iterations from one start
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub max_iterations: Option<usize>,
+    /// The seed of starts, splits and resampling
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub seed: Option<u64>,
+}
+
+impl FitOptions {
+    pub(crate) const DEFAULT_REPLICATES: usize = 200;
+
+    /// These options, with any that are not set taken from `other`.
+    pub fn or(&self, other: &Self) -> Self {
+        let (own, other) = (self.clone(), other.clone());
+        Self {
+            method: own.method.or(other.method),
+            backup: own.backup.or(other.backup),
+            temperature: own.temperature.or(other.temperature),
+            temperature_prior: own.temperature_prior.or(other.temperature_prior),
+            policy: own.policy.or(other.policy),
+            beliefs: own.beliefs.or(other.beliefs),
+            prior: own.prior.or(other.prior),
+            fix: if own.fix.is_empty() { other.fix } else { own.fix },
+            errors: own.errors.or(other.errors),
+            replicates: own.replicates.or(other.replicates),
+            held_out: own.held_out.or(other.held_out),
+            optimiser: own.optimiser.or(other.optimiser),
+            step_size: own.step_size.or(other.step_size),
+            starts: own.starts.or(other.starts),
+            max_iterations: own.max_iterations.or(other.max_iterations),
+            seed: own.seed.or(other.seed),
+        }
+    }
+
+    /// The least that a problem must keep of its demonstrations to be fitted with these options.
+    pub fn keep(&self) -> Keep {
+        let needs_episodes = matches!(self.errors, Some(Errors::Sandwich | Errors::Bootstrap))
+            || matches!(self.held_out, Some(HeldOut::Share(_)))
+            || self.method == Some(Method::Reirl);
+        if needs_episodes { Keep::Episodes } else { Keep::Counts }
+    }
+}

@@ -1,0 +1,78 @@
+//! The options of each operation. One struct serves the library, the command's flags, a problem
+//! file's `[fit]` table and Python's keywords. `None` asks for the default.
+
+mod choices;
+mod fit;
+mod values;
+
+pub use choices::{Backup, Beliefs, Errors, Method, Optimiser, Policy, Prior};
+pub use fit::FitOptions;
+use serde::Deserialize;
+pub use values::{HeldOut, Temperature};
+
+/// The seed of every random choice, unless another is given.
+pub const DEFAULT_SEED: u64 = 0;
+
+/// Changes to a model, or with no model, all that there is of one.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+pub struct Overrides {
+    /// Weights by feature; beside a model they replace its own, which is a counterfactual
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=VALUE,...", value_delimiter = ',', value_parser = values::weight))]
+    #[serde(deserialize_with = "values::weights")]
+    pub weights: Vec<(String, f64)>,
+    /// How the expert plans (default: the model's, or as in a fit)
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub backup: Option<Backup>,
+    /// How noisy the expert's choices are (default: the model's, or as in a fit)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "T", allow_negative_numbers = true))]
+    pub temperature: Option<f64>,
+    /// How values become choices (default: the model's, or as in a fit)
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub policy: Option<Policy>,
+    /// The share of choices made at random; implies the lapse policy
+    #[cfg_attr(feature = "clap", arg(long, value_name = "RATE"))]
+    pub lapse_rate: Option<f64>,
+}
+
+/// What [`Agent::solve`](crate::Agent::solve) works out besides values and the policy.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+pub struct SolveOptions {
+    /// The state to head for, on a problem with goals
+    #[cfg_attr(feature = "clap", arg(long, value_name = "STATE", allow_negative_numbers = true))]
+    pub goal: Option<String>,
+    /// Where episodes begin (default: where the demonstrations do, or else anywhere)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "STATE", allow_negative_numbers = true))]
+    pub start: Option<String>,
+    /// Also give each action's share of steps in the long run
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub long_run: bool,
+    /// Also give the discounted visits to each state
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub occupancy: bool,
+}
+
+/// What [`Agent::simulate`](crate::Agent::simulate) plays.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(deny_unknown_fields)]
+pub struct SimulateOptions {
+    /// The number of episodes
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub episodes: usize,
+    /// The most choices in an episode
+    #[cfg_attr(feature = "clap", arg(long, value_name = "T"))]
+    pub steps: usize,
+    /// Where episodes begin (default: where the demonstrations do, or else anywhere)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "STATE", allow_negative_numbers = true))]
+    pub start: Option<String>,
+    /// The state to head for (default: drawn together with the start)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "STATE", allow_negative_numbers = true))]
+    pub goal: Option<String>,
+    /// The seed of the random draws
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub seed: Option<u64>,
+}

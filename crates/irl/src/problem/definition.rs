@@ -1,0 +1,190 @@
+//! What a problem is made from.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::{Error, FitOptions, Frame, Labels, Table};
+
+/// Everything about a problem that is not in its tables.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    /// From 0 to 1. A discount of 1 needs terminal states, goals or a horizon.
+    pub discount: f64,
+    /// States without actions, where every episode ends.
+    #[serde(default, deserialize_with = "labels", skip_serializing_if = "Vec::is_empty")]
+    pub terminal: Vec<String>,
+    /// Goals besides those that the demonstrations name.
+    #[serde(default, deserialize_with = "labels", skip_serializing_if = "Vec::is_empty")]
+    pub goals: Vec<String>,
+    /// The most choices in an episode. The policy then depends on the step.
+    pub horizon: Option<usize>,
+    /// `false` if the demonstrations hold states only.
+    pub recorded_actions: Option<bool>,
+    /// Without a transitions table: what it means that an action was never seen in a state.
+    pub unseen_actions: Option<UnseenActions>,
+    /// The demonstration table's own headings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub columns: Columns,
+    /// Options for [`fit`](crate::fit), which its caller's options override.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fit: FitOptions,
+}
+
+impl Definition {
+    /// A definition with nothing but a discount.
+    pub fn new(discount: f64) -> Self {
+        Self {
+            discount,
+            terminal: Vec::new(),
+            goals: Vec::new(),
+            horizon: None,
+            recorded_actions: None,
+            unseen_actions: None,
+            columns: Columns::default(),
+            fit: FitOptions::default(),
+        }
+    }
+
+    /// Whether the demonstrations hold actions, as they do by default.
+    pub fn has_actions(&self) -> bool {
+        self.recorded_actions != Some(false)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let discount = self.discount;
+        if !(0.0..=1.0).contains(&discount) {
+            let hint = match discount > 1.0 && discount <= 100.0 {
+                true => format!(" (for {discount}%, write {})", discount / 100.0),
+                false => String::new(),
+            };
+            let message = format!("the discount is {discount}; it must lie between 0 and 1{hint}");
+            return Err(Error::in_key("discount", message));
+        }
+        if self.horizon == Some(0) {
+            return Err(Error::in_key("horizon", "the horizon is 0; it must be at least 1"));
+        }
+        Ok(())
+    }
+}
+
+/// What it means that an action was never seen in a state.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum UnseenActions {
+    /// The expert could not have chosen it there.
+    Unavailable,
+}
+
+/// The heading that a demonstration table uses in place of each standard one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs, reason = "each field is the standard heading")]
+pub struct Columns {
+    pub episode: Option<String>,
+    pub step: Option<String>,
+    pub state: Option<String>,
+    pub action: Option<String>,
+    pub next_state: Option<String>,
+    pub forced: Option<String>,
+    pub goal: Option<String>,
+}
+
+impl Columns {
+    pub(crate) const STANDARD: [&str; 7] =
+        ["episode", "step", "state", "action", "next_state", "forced", "goal"];
+
+    /// The user's heading for each of [`STANDARD`](Self::STANDARD), or else the standard one.
+    pub(crate) fn headings(&self) -> [&str; 7] {
+        let Self { episode, step, state, action, next_state, forced, goal } = self;
+        let own = [episode, step, state, action, next_state, forced, goal];
+        std::array::from_fn(|index| own[index].as_deref().unwrap_or(Self::STANDARD[index]))
+    }
+}
+
+/// The labels of a problem, in the order of their indices.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Vocabulary {
+    /// The states.
+    pub states: Arc<Labels>,
+    /// The actions, over all states.
+    pub actions: Arc<Labels>,
+    /// The tied dynamics models.
+    pub models: Arc<Labels>,
+    /// Their outcomes, over all models.
+    pub outcomes: Arc<Labels>,
+}
+
+/// The tables of a problem. It needs transitions or demonstrations; the rest are optional.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tables<T = Frame> {
+    /// `state,action,next_state`, then `probability`, or `model,outcome`, or nothing.
+    pub transitions: Option<T>,
+    /// `state`, optionally `action`, then the features.
+    pub features: Option<T>,
+    /// `episode,state,action`, and optionally `step`, `next_state`, `forced` and `goal`.
+    pub demonstrations: Option<T>,
+    /// Further demonstrations, which are scored but never fitted.
+    pub held_out: Option<T>,
+    /// `state,x,y`.
+    pub positions: Option<T>,
+    /// Labels to be numbered first. Others follow in order of appearance in the transitions.
+    pub order: Vocabulary,
+}
+
+impl<T> Default for Tables<T> {
+    fn default() -> Self {
+        Self {
+            transitions: None,
+            features: None,
+            demonstrations: None,
+            held_out: None,
+            positions: None,
+            order: Vocabulary::default(),
+        }
+    }
+}
+
+impl<T: Table> Tables<T> {
+    pub(super) fn borrowed(&mut self) -> Tables<&mut dyn Table> {
+        fn erased<T: Table>(table: &mut Option<T>) -> Option<&mut dyn Table> {
+            table.as_mut().map(|table| table as _)
+        }
+        Tables {
+            transitions: erased(&mut self.transitions),
+            features: erased(&mut self.features),
+            demonstrations: erased(&mut self.demonstrations),
+            held_out: erased(&mut self.held_out),
+            positions: erased(&mut self.positions),
+            order: self.order.clone(),
+        }
+    }
+}
+
+/// Whether demonstrations are kept as episodes, or only counted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keep {
+    /// Episodes, which every method and option can use.
+    Episodes,
+    /// Counts, whose memory does not grow with the rows. See [`FitOptions::keep`].
+    Counts,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// One label or a list of them, where a whole number needs no quotes.
+fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    use serde_json::Value;
+    let label = |value| match value {
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Number(number) => Ok(number.to_string()),
+        other => Err(serde::de::Error::custom(format!("expected a state's label, found {other}"))),
+    };
+    match Value::deserialize(deserializer)? {
+        Value::Array(values) => values.into_iter().map(label).collect(),
+        one => Ok(vec![label(one)?]),
+    }
+}

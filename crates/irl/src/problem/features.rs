@@ -1,0 +1,162 @@
+//! The tables that describe states: features and positions.
+
+use irl_grad::Features;
+
+use super::{NONE, structure::Structure};
+use crate::{Cell, Error, Labels, Sheet, Table, error::quoted, limits};
+
+/// A feature table, with the names of its columns.
+pub(super) struct Named {
+    pub features: Features,
+    pub names: Labels,
+    pub by_action: bool,
+}
+
+/// Reads features. If the structure was `inferred` from demonstrations, the table may describe
+/// states and actions that they never showed.
+pub(super) fn read(
+    table: &mut dyn Table,
+    structure: &Structure,
+    inferred: bool,
+) -> Result<Named, Error> {
+    let Structure { vocabulary, mdp, .. } = structure;
+    let mut sheet = Sheet::open(table, &["state", "action"])?;
+    let state = sheet.required("state", "Features have state, optionally action, then numbers")?;
+    let action = sheet.optional("action")?;
+    let (columns, names) = feature_columns(&sheet)?;
+    let gaps = sheet.gaps();
+
+    let mut row_of_pair = vec![Features::NO_ROW; mdp.pairs()];
+    let mut line_of_pair = vec![NONE; mdp.pairs()];
+    let mut values = Vec::new();
+    sheet.each_row(|row| {
+        row.check_empty(&gaps)?;
+        let labels = || {
+            let state = row.label(state, &vocabulary.states, "state")?;
+            let action = action.map(|at| row.label_or_none(at, &vocabulary.actions, "action"));
+            Ok::<_, String>((state, action.transpose()?))
+        };
+        if inferred && vocabulary.states.find_cell(row.cell(state)).is_none() {
+            return Ok(());
+        }
+        let (state, action) = labels()?;
+        let pairs = match action {
+            Some(Some(action)) => match structure.pair(state, action) {
+                Some(pair) => pair..pair + 1,
+                None if mdp.is_terminal(state as usize) && !structure.is_destination(state) => {
+                    let state = vocabulary.state(state);
+                    return Err(format!("state {state} is terminal; leave its action empty"));
+                }
+                // A full grid of states and actions also covers the unavailable ones.
+                None => return Ok(()),
+            },
+            Some(None) if !mdp.is_terminal(state as usize) => {
+                let state = vocabulary.state(state);
+                return Err(format!(
+                    "the action is empty, but state {state} is not terminal; name one"
+                ));
+            }
+            _ => mdp.pairs_of(state as usize),
+        };
+        let earlier = std::mem::replace(&mut line_of_pair[pairs.start], row.line());
+        if earlier != NONE {
+            let subject = subject(structure, state, action.flatten());
+            return Err(format!(
+                "{subject} already has features on line {earlier}; remove one row"
+            ));
+        }
+        if structure.is_destination(state) {
+            return Ok(());
+        }
+        if values.len() + columns.len() > limits::FEATURE_VALUES {
+            return Err(format!(
+                "more than the limit of {} feature values",
+                limits::FEATURE_VALUES
+            ));
+        }
+        row_of_pair[pairs].fill((values.len() / columns.len()) as u32);
+        for (&column, name) in columns.iter().zip(names.iter()) {
+            let value = row.number(column)?;
+            if value.abs() > limits::MAGNITUDE {
+                let (name, limit) = (quoted(name), limits::MAGNITUDE);
+                return Err(format!(
+                    "{name} is {value:e}, past the limit of {limit:e}; rescale it"
+                ));
+            }
+            values.push(value);
+        }
+        Ok(())
+    })?;
+    if values.is_empty() {
+        return Err(sheet.no_rows());
+    }
+
+    for state in (0..mdp.states()).filter(|&state| !mdp.is_terminal(state)) {
+        let pairs = mdp.pairs_of(state).take(if action.is_some() { usize::MAX } else { 1 });
+        for pair in pairs.filter(|&pair| row_of_pair[pair] == Features::NO_ROW) {
+            let action = action.map(|_| structure.action_of_pair[pair]);
+            let subject = subject(structure, state as u32, action);
+            sheet.report(None, format!("{subject} has no features; add a row for it"));
+        }
+        if sheet.is_full() {
+            break;
+        }
+    }
+    sheet.check()?;
+    let features = Features::new(mdp, row_of_pair, columns.len(), values)?;
+    Ok(Named { features, names, by_action: action.is_some() })
+}
+
+fn subject(structure: &Structure, state: u32, action: Option<u32>) -> String {
+    match action {
+        Some(action) => structure.vocabulary.pair(state, action),
+        None => format!("state {}", structure.vocabulary.state(state)),
+    }
+}
+
+fn feature_columns(sheet: &Sheet) -> Result<(Vec<usize>, Labels), Error> {
+    let (mut columns, mut names) = (Vec::new(), Labels::default());
+    for (column, heading) in sheet.unclaimed() {
+        let index =
+            names.intern(Cell::Text(heading), "feature").map_err(|why| sheet.bad_header(why))?;
+        if (index as usize) < columns.len() {
+            let message = format!("two features are named {}; rename one", quoted(heading));
+            return Err(sheet.bad_header(message));
+        }
+        columns.push(column);
+        if columns.len() > limits::FEATURES {
+            let message = format!("more than the limit of {} features", limits::FEATURES);
+            return Err(sheet.bad_header(message));
+        }
+    }
+    if columns.is_empty() {
+        return Err(sheet.bad_header("there is no feature; add a column of numbers".into()));
+    }
+    Ok((columns, names))
+}
+
+/// Reads where states lie. A state without a row is left off the maps.
+pub(super) fn read_positions(
+    table: &mut dyn Table,
+    states: &Labels,
+    inferred: bool,
+) -> Result<Vec<Option<[f64; 2]>>, Error> {
+    const CURE: &str = "Positions have state, x and y";
+    let mut sheet = Sheet::open(table, &["state", "x", "y"])?;
+    let state = sheet.required("state", CURE)?;
+    let (x, y) = (sheet.required("x", CURE)?, sheet.required("y", CURE)?);
+    let mut positions = vec![None; states.len()];
+    sheet.each_row(|row| {
+        if inferred && states.find_cell(row.cell(state)).is_none() {
+            return Ok(());
+        }
+        let state = row.label(state, states, "state")? as usize;
+        match positions[state].replace([row.number(x)?, row.number(y)?]) {
+            Some(_) => {
+                Err(format!("state {} has two positions; remove one", quoted(states.get(state))))
+            }
+            None => Ok(()),
+        }
+    })?;
+    if positions.iter().all(Option::is_none) { Err(sheet.no_rows()) } else { Ok(positions) }
+}

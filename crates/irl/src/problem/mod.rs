@@ -1,0 +1,201 @@
+//! A decision problem with labels, validated once.
+
+mod build;
+mod definition;
+mod export;
+mod features;
+mod infer;
+mod record;
+mod structure;
+mod transitions;
+mod walk;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+pub use definition::{Columns, Definition, Keep, Tables, UnseenActions, Vocabulary};
+use irl_grad::{Environment, Features};
+use mdp_core::{Demonstrations, Dynamics, Mdp};
+use serde::{Deserialize, Serialize};
+use structure::Structure;
+
+use crate::{Error, Labels};
+
+/// The index of nothing.
+pub(crate) const NONE: u32 = u32::MAX;
+
+/// States, actions, dynamics and features, with any demonstrations. Cloning it is cheap.
+///
+/// With a horizon, [`environment`](Self::environment) and the demonstrations use the indices of the
+/// [unrolled](Mdp::unroll) model. The methods that take a state or a pair accept those too.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    definition: Definition,
+    structure: Arc<Structure>,
+    features: Features,
+    feature_names: Arc<Labels>,
+    features_by_action: bool,
+    unrolled: Option<Arc<Unrolled>>,
+    goals: BTreeSet<u32>,
+    demonstrations: Option<Arc<Demonstrations>>,
+    held_out: Option<Arc<Demonstrations>>,
+    positions: Option<Arc<[Option<[f64; 2]>]>>,
+    backdrop: Option<Arc<Backdrop>>,
+    warnings: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Unrolled {
+    mdp: Mdp,
+    dynamics: Dynamics,
+    features: Features,
+}
+
+/// A picture to draw maps over. Positions are then its pixels, with y growing downwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backdrop {
+    /// A JPEG file, possibly at a lower resolution than `width` and `height`.
+    pub jpeg: Vec<u8>,
+    /// The width that the picture covers.
+    pub width: u32,
+    /// The height that the picture covers.
+    pub height: u32,
+}
+
+impl Problem {
+    /// The discount, the horizon and all else that is not in a table.
+    pub fn definition(&self) -> &Definition {
+        &self.definition
+    }
+
+    /// The states' labels.
+    pub fn states(&self) -> &Arc<Labels> {
+        &self.structure.vocabulary.states
+    }
+
+    /// The actions' labels, over all states.
+    pub fn actions(&self) -> &Arc<Labels> {
+        &self.structure.vocabulary.actions
+    }
+
+    /// The features' names. Without a feature table these are the states' labels.
+    pub fn feature_names(&self) -> &Labels {
+        &self.feature_names
+    }
+
+    /// Whether features belong to state-action pairs rather than to states.
+    pub fn features_by_action(&self) -> bool {
+        self.features_by_action
+    }
+
+    /// The MDP before any unrolling, whose states are [`states`](Self::states).
+    pub fn mdp(&self) -> &Mdp {
+        &self.structure.mdp
+    }
+
+    /// What the solver and the estimators work on.
+    pub fn environment(&self) -> Environment<'_> {
+        match self.unrolled.as_deref() {
+            Some(Unrolled { mdp, dynamics, features }) => Environment { mdp, dynamics, features },
+            None => Environment {
+                mdp: &self.structure.mdp,
+                dynamics: &self.structure.dynamics,
+                features: &self.features,
+            },
+        }
+    }
+
+    /// The label of a state.
+    pub fn state_label(&self, state: usize) -> &str {
+        self.states().get(state % self.states().len())
+    }
+
+    /// The index of a pair's action among [`actions`](Self::actions). An exit has none.
+    pub fn action_of(&self, pair: usize) -> Option<usize> {
+        let actions = &self.structure.action_of_pair;
+        let past_horizon = self.definition.horizon.is_some_and(|last| pair >= last * actions.len());
+        let action = actions[pair % actions.len()];
+        (action != NONE && !past_horizon).then_some(action as usize)
+    }
+
+    /// The first pair that earns each row of the features.
+    pub fn pair_of_each_row(&self) -> Vec<usize> {
+        let mut pairs = vec![0; self.features.rows()];
+        for pair in (0..self.features.pairs()).rev() {
+            if let Some(row) = self.features.row_of(pair) {
+                pairs[row] = pair;
+            }
+        }
+        pairs
+    }
+
+    /// The name of each learned dynamics model in turn, with the labels of its outcomes. A pair's
+    /// own model is named `state/action`, and its outcomes are its successors.
+    pub(crate) fn outcome_models(&self) -> Vec<(String, Vec<&str>)> {
+        let Structure { vocabulary, mdp, dynamics, outcome_labels, .. } = &*self.structure;
+        let Some(models) = dynamics.models() else { return Vec::new() };
+        if !outcome_labels.is_empty() {
+            let label = |&label: &u32| vocabulary.outcomes.get(label as usize);
+            let outcomes =
+                models.ranges().map(|range| outcome_labels[range].iter().map(label).collect());
+            return vocabulary.models.iter().map(String::from).zip(outcomes).collect();
+        }
+        let escaped = |label: &str| label.replace('\\', "\\\\").replace('/', "\\/");
+        let own_model = |pair| {
+            let action = escaped(self.actions().get(self.action_of(pair)?));
+            let name = format!("{}/{action}", escaped(self.state_label(mdp.state_of(pair))));
+            let successors = mdp.successors_of(pair).iter();
+            Some((name, successors.map(|&next| self.state_label(next as usize)).collect()))
+        };
+        (0..mdp.pairs()).filter_map(own_model).collect()
+    }
+
+    /// The states that are the goal of some episode, or were declared goals.
+    pub fn goals(&self) -> &BTreeSet<u32> {
+        &self.goals
+    }
+
+    /// What the expert did.
+    pub fn demonstrations(&self) -> Option<&Demonstrations> {
+        self.demonstrations.as_deref()
+    }
+
+    /// Demonstrations that are scored but never fitted.
+    pub fn held_out(&self) -> Option<&Demonstrations> {
+        self.held_out.as_deref()
+    }
+
+    /// Each state's `[x, y]`, if the problem has positions.
+    pub fn positions(&self) -> Option<&[Option<[f64; 2]>]> {
+        self.positions.as_deref()
+    }
+
+    /// The picture under the positions.
+    pub fn backdrop(&self) -> Option<&Backdrop> {
+        self.backdrop.as_deref()
+    }
+
+    /// The same problem with a picture under its positions.
+    pub fn with_backdrop(self, backdrop: Backdrop) -> Self {
+        Self { backdrop: Some(Arc::new(backdrop)), ..self }
+    }
+
+    /// What looked like a slip in the tables, but has a valid reading.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub(crate) fn find_state(&self, label: &str) -> Result<u32, Error> {
+        let found = self.states().find(label.trim()).map(|state| state as u32);
+        found.ok_or_else(|| Error::input(self.states().unknown("state", label)))
+    }
+
+    /// The index of a feature. As in any heading, letter case matters only where it must.
+    pub(crate) fn find_feature(&self, name: &str) -> Option<usize> {
+        self.feature_names.find(name).or_else(|| {
+            self.features.table()?;
+            let names = &self.feature_names;
+            let mut alike = (0..names.len()).filter(|&at| crate::same_heading(names.get(at), name));
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Demonstrated moves, checked against the transitions and counted.
+
+use mdp_core::{Recorder, Step};
+
+use super::{
+    Definition, Keep,
+    structure::Structure,
+    walk::{Move, Sink},
+};
+use crate::error::listed;
+
+pub(super) struct Record<'a> {
+    structure: &'a Structure,
+    definition: &'a Definition,
+    pub recorder: Recorder,
+}
+
+impl<'a> Record<'a> {
+    pub fn new(structure: &'a Structure, definition: &'a Definition, keep: Keep) -> Self {
+        let recorder = match keep {
+            Keep::Episodes => Recorder::keeping_episodes(),
+            Keep::Counts => Recorder::counting(),
+        };
+        Self { structure, definition, recorder }
+    }
+
+    /// The pair chosen, if the move is one that the problem allows.
+    #[inline]
+    fn check(&self, made: &Move) -> Result<Option<usize>, String> {
+        let Structure { vocabulary, mdp, action_of_pair, .. } = self.structure;
+        let &Move { state, action, next, goal, .. } = made;
+        let pairs = mdp.pairs_of(state as usize);
+        if goal == Some(state) || mdp.is_terminal(state as usize) {
+            let why = if goal == Some(state) { "is the episode's goal" } else { "has no actions" };
+            return Err(format!(
+                "state {} {why}, yet the episode goes on; end it on this row, with no action",
+                vocabulary.state(state)
+            ));
+        }
+        let unavailable = |action| {
+            let available =
+                pairs.clone().map(|at| vocabulary.actions.get(action_of_pair[at] as usize));
+            let subject = vocabulary.pair(state, action);
+            format!("{subject} is unavailable; the transitions offer {}", listed(available))
+        };
+        let pair = action
+            .map(|action| self.structure.pair(state, action).ok_or_else(|| unavailable(action)))
+            .transpose()?;
+        let Some(next) = next else { return Ok(pair) };
+        let taken = pair.map_or(pairs, |pair| pair..pair + 1);
+        if !taken.clone().any(|pair| mdp.successors_of(pair).contains(&next)) {
+            let subject = match action {
+                Some(action) => vocabulary.pair(state, action),
+                None => format!("state {}", vocabulary.state(state)),
+            };
+            let mut reached: Vec<u32> =
+                taken.flat_map(|at| mdp.successors_of(at)).copied().collect();
+            reached.sort_unstable();
+            reached.dedup();
+            return Err(format!(
+                "{subject} cannot lead to {}, only to {}; correct the row, or add the transition",
+                vocabulary.state(next),
+                listed(reached.iter().map(|&state| vocabulary.states.get(state as usize)))
+            ));
+        }
+        if goal != Some(next) && self.structure.is_destination(next) {
+            return Err(format!(
+                "state {} has no actions and is not this episode's goal; make it the goal, list it \
+                 under `terminal`, or give it transitions",
+                vocabulary.state(next)
+            ));
+        }
+        Ok(pair)
+    }
+}
+
+impl Sink for Record<'_> {
+    #[inline]
+    fn take(&mut self, made: &Move) -> Result<(), String> {
+        let pair = self.check(made)?;
+        let (layer, next_layer) = match self.definition.horizon {
+            None => (0, 0),
+            Some(horizon) if (made.time as usize) < horizon => (made.time, made.time + 1),
+            Some(horizon) => {
+                return Err(format!(
+                    "this is choice {} of its episode, past the horizon of {horizon}; raise the \
+                     horizon, or cut the episode",
+                    made.time + 1
+                ));
+            }
+        };
+        let mdp = &self.structure.mdp;
+        let (states, pairs) = (mdp.states() as u32, mdp.pairs() as u32);
+        let step = Step {
+            goal: made.goal,
+            state: layer * states + made.state,
+            pair: pair.map(|pair| layer * pairs + pair as u32),
+            next: made.next.map(|next| next_layer * states + next),
+            forced: made.forced,
+        };
+        self.recorder.record(made.episode as usize, step);
+        Ok(())
+    }
+}

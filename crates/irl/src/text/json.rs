@@ -1,0 +1,149 @@
+//! Results for programs to read. A number that is not finite becomes `null`.
+
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::{Map, Value, json};
+
+use crate::{Bits, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
+
+/// How long a command took.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Seconds {
+    /// Reading and validating the input.
+    pub read: f64,
+    /// Everything between the validated problem and the result.
+    pub compute: f64,
+}
+
+impl Model {
+    /// All of the model, by label.
+    pub fn json(&self) -> Value {
+        let record = &self.record;
+        let (reward_key, reward) = match &self.reward {
+            Reward::Linear(weights) => ("weights", estimates(weights)),
+        };
+        let mut object = json!({
+            "method": self.method,
+            "converged": self.converged(),
+            "iterations": record.iterations,
+            "backup": self.backup,
+            "prior": record.prior,
+            "errors": record.errors,
+            "episodes": record.episodes,
+            "choices": record.choices,
+            "log_likelihood": in_parts(record.log_likelihood),
+            reward_key: reward,
+            "temperature": estimate(self.temperature),
+            "dynamics": dynamics(&self.dynamics),
+            "warnings": record.warnings,
+        });
+        let optional = [
+            ("failure", record.failure.as_deref().map(Value::from)),
+            ("lapse_rate", self.lapse_rate.map(estimate)),
+            ("beliefs", (!self.beliefs.is_empty()).then(|| dynamics(&self.beliefs))),
+            ("free_parameters", record.free_parameters.map(Value::from)),
+            ("aic", record.aic().map(Value::from)),
+            ("bic", record.bic().map(Value::from)),
+            ("held_out", record.held_out.map(|score| score.json())),
+        ];
+        for (key, value) in optional {
+            if let Some(value) = value {
+                object[key] = value;
+            }
+        }
+        object
+    }
+}
+
+fn estimate(estimate: Estimate) -> Value {
+    match estimate {
+        Estimate { value, interval: Some(interval), .. } => json!({
+            "estimate": value,
+            "std_error": interval.std_error,
+            "low": interval.low,
+            "high": interval.high,
+        }),
+        Estimate { value, held: true, .. } => json!({ "estimate": value, "held": true }),
+        Estimate { value, .. } => json!({ "estimate": value }),
+    }
+}
+
+fn estimates(named: &[(String, Estimate)]) -> Value {
+    named.iter().map(|(name, value)| (name.clone(), estimate(*value))).collect::<Map<_, _>>().into()
+}
+
+fn dynamics(models: &[OutcomeModel]) -> Value {
+    models
+        .iter()
+        .map(|model| (model.name.clone(), estimates(&model.outcomes)))
+        .collect::<Map<_, _>>()
+        .into()
+}
+
+fn in_parts(parts: LogLikelihood) -> Value {
+    json!({ "choices": parts.choices, "transitions": parts.transitions, "total": parts.total() })
+}
+
+impl Score {
+    /// The likelihood, and bits per choice beside the baselines.
+    pub fn json(&self) -> Value {
+        let Bits { model, uniform, counts } = self.bits_per_choice;
+        let mut bits = json!({ "model": model, "uniform": uniform });
+        if let Some(counts) = counts {
+            bits["counts"] = counts.into();
+        }
+        json!({
+            "episodes": self.episodes,
+            "choices": self.choices,
+            "log_likelihood": in_parts(self.log_likelihood),
+            "bits_per_choice": bits,
+        })
+    }
+}
+
+impl Solved<'_> {
+    /// The error bound, any long run and, `with_states`, the first step's values and policy.
+    /// It is made as it is written, since it can be very large.
+    pub fn json(&self, with_states: bool) -> impl Serialize {
+        SolvedJson { solved: self, with_states }
+    }
+}
+
+struct SolvedJson<'a> {
+    solved: &'a Solved<'a>,
+    with_states: bool,
+}
+
+impl Serialize for SolvedJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let solved @ Solved { problem, plan, long_run, .. } = self.solved;
+        let mut object = serializer.serialize_map(None)?;
+        if self.with_states {
+            let states = || problem.states().iter();
+            object.serialize_entry("values", &Lazy(|| states().zip(&plan.values)))?;
+            let policy = || {
+                let choosing =
+                    states().enumerate().filter(|&(at, _)| problem.has_choice(at, solved.goal));
+                choosing.map(|(state, label)| (label, Lazy(move || solved.choices(state))))
+            };
+            object.serialize_entry("policy", &Lazy(policy))?;
+        }
+        if let Some(shares) = long_run {
+            object.serialize_entry("long_run", &Lazy(|| problem.actions().iter().zip(shares)))?;
+        }
+        object.serialize_entry("error_bound", &plan.error_bound)?;
+        object.end()
+    }
+}
+
+/// An object whose entries are produced on demand.
+struct Lazy<Entries>(Entries);
+
+impl<Entries, List, Key: Serialize, Item: Serialize> Serialize for Lazy<Entries>
+where
+    Entries: Fn() -> List,
+    List: Iterator<Item = (Key, Item)>,
+{
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0())
+    }
+}

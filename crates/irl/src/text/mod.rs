@@ -1,0 +1,55 @@
+//! Results as text for people and as JSON for programs.
+
+mod json;
+mod summary;
+
+pub use json::Seconds;
+
+use crate::error::printable;
+
+/// A number to about five significant digits.
+fn short(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        size if !(1e-4..1e9).contains(&size) => format!("{value:.3e}"),
+        size => format!("{value:.*}", (4.0 - size.log10().floor()).clamp(0.0, 6.0) as usize),
+    }
+}
+
+/// Rows under a header, with the first `labels` columns to the left and the rest to the right.
+/// Past a screenful, the rest are counted and `more` says where to find them.
+fn aligned(
+    header: &[&str],
+    labels: usize,
+    mut rows: impl Iterator<Item = Vec<String>>,
+    more: &str,
+) -> String {
+    use unicode_width::UnicodeWidthStr;
+    const MOST_ROWS: usize = 50;
+    let mut shown = vec![header.iter().map(|&heading| heading.to_owned()).collect::<Vec<_>>()];
+    shown.extend(
+        rows.by_ref().take(MOST_ROWS).map(|row| row.iter().map(|cell| printable(cell)).collect()),
+    );
+    let width = |column| {
+        shown.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max()
+    };
+    let widths: Vec<usize> = (0..header.len()).filter_map(width).collect();
+    let mut text = String::new();
+    for row in &shown {
+        let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            let padding = " ".repeat(width - cell.width());
+            if column < labels { format!("{cell}{padding}") } else { padding + cell }
+        });
+        text += padded.collect::<Vec<_>>().join("  ").trim_end();
+        text.push('\n');
+    }
+    if rows.next().is_some() {
+        text += &format!("... and more; {more}\n");
+    }
+    text
+}
+
+/// "1 episode", "2 episodes".
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

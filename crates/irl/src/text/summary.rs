@@ -1,0 +1,144 @@
+//! Results for people to read.
+
+use super::{aligned, counted, short};
+use crate::{Errors, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
+
+const IN_JSON: &str = "the JSON has them all";
+
+impl Model {
+    /// The estimates and the quality of the fit. Warnings are apart, in the [record](Self::record).
+    pub fn summary(&self) -> String {
+        let Self { method, backup, record, .. } = self;
+        let iterations = counted(record.iterations, "iteration");
+        let mut sections = vec![format!(
+            "{method}, {backup} backup, {} prior: {}\n{}, {}\n",
+            if record.prior == crate::Prior::None { "no" } else { "default" },
+            match self.converged() {
+                true => format!("converged in {iterations}"),
+                false => format!("DID NOT CONVERGE in {iterations}; these are not estimates"),
+            },
+            counted(record.episodes, "episode"),
+            counted(record.choices, "choice"),
+        )];
+        match &self.reward {
+            Reward::Linear(weights) => {
+                let rows = weights.iter().map(|(name, estimate)| (vec![&**name], *estimate));
+                sections.push(self.estimates(&["weight"], rows));
+            }
+        }
+        let lapse = self.lapse_rate.map(|rate| (vec!["lapse rate"], rate));
+        let noise = [(vec!["temperature"], self.temperature)].into_iter().chain(lapse);
+        sections.push(self.estimates(&["policy"], noise));
+        for (heading, models) in [("dynamics", &self.dynamics), ("beliefs", &self.beliefs)] {
+            let uncertain = || models.iter().filter(|model| model.outcomes.len() > 1);
+            if uncertain().next().is_some() {
+                sections.push(
+                    self.estimates(&[heading, "outcome"], uncertain().flat_map(outcome_rows)),
+                );
+            }
+        }
+        let mut quality = in_parts(record.log_likelihood);
+        if let (Some(count), Some(aic), Some(bic)) =
+            (record.free_parameters, record.aic(), record.bic())
+        {
+            quality +=
+                &format!("AIC {aic:.2}, BIC {bic:.2}, with {}\n", counted(count, "free parameter"));
+        }
+        if record.errors != Errors::None {
+            quality += &format!("standard errors: {}\n", record.errors);
+        }
+        sections.push(quality);
+        sections.extend(record.held_out.map(|score| format!("held out: {}", score.summary())));
+        sections.join("\n")
+    }
+
+    fn estimates<'a>(
+        &self,
+        labels: &[&str],
+        rows: impl Iterator<Item = (Vec<&'a str>, Estimate)> + Clone,
+    ) -> String {
+        let with_errors =
+            self.record.errors != Errors::None && rows.clone().any(|(_, row)| !row.held);
+        let numbers = match with_errors {
+            true => &["estimate", "std error", "95% from", "to"][..],
+            false => &["estimate", ""],
+        };
+        let row = |(labels, estimate): (Vec<&str>, Estimate)| {
+            let spread = match estimate.interval {
+                Some(interval) => {
+                    [interval.std_error, interval.low, interval.high].map(short).to_vec()
+                }
+                None if estimate.held => vec!["held".into()],
+                None if with_errors => vec!["unknown".into()],
+                None => Vec::new(),
+            };
+            labels
+                .into_iter()
+                .map(String::from)
+                .chain([short(estimate.value)])
+                .chain(spread)
+                .collect()
+        };
+        aligned(&[labels, numbers].concat(), labels.len(), rows.map(row), IN_JSON)
+    }
+}
+
+fn outcome_rows(model: &OutcomeModel) -> impl Iterator<Item = (Vec<&str>, Estimate)> + Clone {
+    model.outcomes.iter().map(|(outcome, estimate)| (vec![&*model.name, outcome], *estimate))
+}
+
+fn in_parts(parts: LogLikelihood) -> String {
+    let (total, choices, transitions) = (parts.total(), parts.choices, parts.transitions + 0.0);
+    format!("log-likelihood {total:.3} (choices {choices:.3}, transitions {transitions:.3})\n")
+}
+
+impl Score {
+    /// The likelihood, and bits per choice beside the baselines.
+    pub fn summary(&self) -> String {
+        let bits = self.bits_per_choice;
+        let counts =
+            bits.counts.map(|counts| format!(", count table {counts:.4}")).unwrap_or_default();
+        format!(
+            "{}, {}\n{}bits per choice (nearer 0 is better): model {:.4}, uniform {:.4}{counts}\n",
+            counted(self.episodes, "episode"),
+            counted(self.choices, "choice"),
+            in_parts(self.log_likelihood),
+            bits.model,
+            bits.uniform,
+        )
+    }
+}
+
+impl Solved<'_> {
+    /// The long run if it was asked for and, `with_states`, the first values and likeliest actions.
+    pub fn summary(&self, with_states: bool) -> String {
+        let Self { problem, plan, backup, temperature, .. } = self;
+        let when = if problem.definition().horizon.is_some() { " at the first step" } else { "" };
+        let mut sections = vec![format!(
+            "{}{when}, {backup} backup, temperature {temperature}\n",
+            counted(problem.states().len(), "state"),
+        )];
+        let row = |(state, label): (usize, &str)| {
+            // Reversed, so that the first of equal actions wins.
+            let choices: Vec<_> = self.choices(state).filter(|&(_, chance)| chance > 0.0).collect();
+            let likeliest = choices.into_iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
+            let (action, chance) = likeliest
+                .map_or(("", String::new()), |(action, chance)| (action, format!("{chance:.4}")));
+            vec![label.into(), action.into(), chance, short(plan.values[state])]
+        };
+        if with_states {
+            let header = ["state", "likeliest action", "probability", "value"];
+            let rows = problem.states().iter().enumerate().map(row);
+            sections.push(aligned(&header, 2, rows, "the table and the JSON have them all"));
+        }
+        if let Some(shares) = &self.long_run {
+            let rows = problem
+                .actions()
+                .iter()
+                .zip(shares)
+                .map(|(action, &share)| vec![action.into(), short(share)]);
+            sections.push(aligned(&["action", "long-run share"], 1, rows, IN_JSON));
+        }
+        sections.join("\n")
+    }
+}

@@ -1,0 +1,102 @@
+//! The dynamics that an agent meets: the model's where labels match, and otherwise counted.
+
+use irl_grad::Environment;
+use mdp_core::{Demonstrations, OutcomeModels};
+use rustc_hash::FxHashMap;
+
+use crate::{Error, Model, OutcomeModel, Problem, error::listed};
+
+/// The real and the believed probability of each of the problem's outcomes.
+pub(crate) fn outcome_probabilities(
+    problem: &Problem,
+    model: Option<&Model>,
+    warnings: &mut Vec<String>,
+) -> Result<(Vec<f64>, Vec<f64>), Error> {
+    let Environment { mdp, dynamics, .. } = problem.environment();
+    let (fitted, beliefs) =
+        model.map_or((&[][..], &[][..]), |model| (&model.dynamics, &model.beliefs));
+    let Some(models) = dynamics.models() else {
+        if !beliefs.is_empty() {
+            warnings.push(
+                "the problem's dynamics are known, so the model's beliefs are not used".into(),
+            );
+        }
+        return Ok(Default::default());
+    };
+    let labels = problem.outcome_models();
+    let demonstrations = problem.demonstrations().or(problem.held_out());
+    let mut real = vec![1.0; models.outcomes()];
+    let lacking = transfer(fitted, &labels, models, &mut real);
+    let names = |which: &[usize]| listed(which.iter().map(|&model| &labels[model].0));
+    if !lacking.is_empty() {
+        let unseen =
+            unobserved(models, demonstrations.unwrap_or(&Demonstrations::default()), &lacking);
+        let Some(demonstrations) = demonstrations.filter(|_| unseen.len() < lacking.len()) else {
+            return Err(Error::input(format!(
+                "the dynamics of {} are unknown; give a model fitted on the same outcomes, \
+                 demonstrations with actions to count, or a probability column",
+                names(&lacking)
+            )));
+        };
+        let counted = models.m_estimate(mdp, demonstrations, 0.0);
+        for outcomes in lacking.iter().map(|&model| models.outcomes_of(model)) {
+            real[outcomes.clone()].copy_from_slice(&counted[outcomes]);
+        }
+        if model.is_some() {
+            let lacking = names(&lacking);
+            warnings.push(format!(
+                "the model has no dynamics for {lacking}; they were counted from the demonstrations"
+            ));
+        }
+        if !unseen.is_empty() {
+            warnings.push(format!(
+                "no step shows the dynamics of {}; they are taken as uniform",
+                names(&unseen)
+            ));
+        }
+    }
+    let mut believed = real.clone();
+    transfer(beliefs, &labels, models, &mut believed);
+    Ok((real, believed))
+}
+
+/// Copies each fitted distribution that has just the outcomes of its namesake in the problem.
+/// Returns the problem's models that found none, and need one.
+fn transfer(
+    fitted: &[OutcomeModel],
+    labels: &[(String, Vec<&str>)],
+    models: &OutcomeModels,
+    probabilities: &mut [f64],
+) -> Vec<usize> {
+    let by_name: FxHashMap<&str, _> =
+        fitted.iter().map(|model| (&*model.name, &model.outcomes)).collect();
+    let matching = |(name, outcomes): &(String, Vec<&str>)| -> Option<Vec<f64>> {
+        let fitted = by_name.get(&**name).filter(|fitted| fitted.len() == outcomes.len())?;
+        let by_label: FxHashMap<&str, f64> =
+            fitted.iter().map(|(label, estimate)| (&**label, estimate.value)).collect();
+        outcomes.iter().map(|outcome| by_label.get(outcome).copied()).collect()
+    };
+    let mut lacking = Vec::new();
+    for (model, labels) in labels.iter().enumerate().filter(|(_, (_, outcomes))| outcomes.len() > 1)
+    {
+        match matching(labels) {
+            Some(found) => probabilities[models.outcomes_of(model)].copy_from_slice(&found),
+            None => lacking.push(model),
+        }
+    }
+    lacking
+}
+
+fn unobserved(
+    models: &OutcomeModels,
+    demonstrations: &Demonstrations,
+    among: &[usize],
+) -> Vec<usize> {
+    let mut seen = vec![false; models.models()];
+    for (step, _) in demonstrations.counts().filter(|(step, _)| step.next.is_some()) {
+        if let Some(model) = step.pair.and_then(|pair| models.model_of(pair as usize)) {
+            seen[model] = true;
+        }
+    }
+    among.iter().copied().filter(|&model| !seen[model]).collect()
+}
