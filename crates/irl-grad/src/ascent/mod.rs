@@ -100,7 +100,8 @@ pub fn ascend(
     let mut trace = vec![point.value];
     let mut radius = FIRST_RADIUS;
     let mut metric = Metric::new(objective.curvature(&point.x)?, &point.gradient, radius);
-    let mut is_fresh = true;
+    // A failed search is tried once more, exactly and without corrections, before it counts.
+    let mut is_retry = false;
     let status = loop {
         let iterations = trace.len() - 1;
         if monitor(&Progress {
@@ -115,7 +116,7 @@ pub fn ascend(
         }
         let step = metric.step(&point.gradient);
         let promise = dot(&step, &point.gradient) / 2.0;
-        tracing::debug!(ascent.stage, iterations, point.value, promise, is_fresh);
+        tracing::debug!(ascent.stage, iterations, point.value, promise);
         // Only a dense curvature of a smooth objective can be taken at its word.
         let window = if metric.is_dense() { 4 } else { 12 };
         let recent_gain =
@@ -132,10 +133,10 @@ pub fn ascend(
             break Status::OutOfIterations;
         }
 
-        objective.expect_gain(promise);
+        objective.expect_gain(if is_retry { 0.0 } else { promise });
         let Some((next, length)) = search(objective, &point, &step, radius, ascent.tolerance)?
         else {
-            if is_fresh || promise < 100.0 * ascent.tolerance {
+            if is_retry || promise < 100.0 * ascent.tolerance {
                 break if ascent.kinked || promise < 1e-3 {
                     Status::Converged
                 } else {
@@ -145,19 +146,20 @@ pub fn ascend(
             objective.expect_gain(0.0);
             point = Point::at(objective, point.x)?;
             metric.forget();
-            is_fresh = true;
+            is_retry = true;
             continue;
         };
         let gain = next.value - point.value;
         if reach(&step) * length > radius / 2.0 {
             radius *= 2.0;
         }
-        is_fresh = if metric.is_dense() {
+        is_retry = false;
+        let is_stale = if metric.is_dense() {
             gain > LARGE_GAIN || iterations % 50 == 49
         } else {
             [9, 49, 249].contains(&iterations)
         };
-        if is_fresh {
+        if is_stale {
             metric = Metric::new(objective.curvature(&next.x)?, &next.gradient, radius);
         } else {
             let difference = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect();
