@@ -12,7 +12,11 @@ use toml::{
     de::{DeTable, DeValue, Deserializer, ValueDeserializer},
 };
 
-use crate::{CsvFile, in_file, picture, text, unreadable};
+use crate::{
+    CsvFile, in_file, picture,
+    text::{self, line_at},
+    unreadable,
+};
 
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -194,8 +198,4 @@ fn take<'a, T: Deserialize<'a>>(
     key: &str,
 ) -> Result<Option<T>, toml::de::Error> {
     table.remove(key).map(|value| T::deserialize(ValueDeserializer::from(value))).transpose()
-}
-
-fn line_at(text: &[u8], offset: usize) -> u32 {
-    1 + memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count() as u32
 }

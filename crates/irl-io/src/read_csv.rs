@@ -125,8 +125,9 @@ impl Table for CsvFile {
                 format!("the file is empty; it needs a header, such as {}", expected.join(","));
             return Err(in_file(path, message));
         }
-        if top.contains(&0) {
-            return Err(self.fault(1, text::NOT_UNICODE));
+        // As in a workbook, or UTF-16 without its mark.
+        if let Some(offset) = memchr::memchr(0, &top) {
+            return Err(self.fault(text::line_at(&top, offset).into(), text::NOT_UNICODE));
         }
         let (separator, rows_above) = find_header(&top, expected);
         let text = Box::new(Cursor::new(top).chain(rest));

@@ -60,7 +60,12 @@ pub(crate) fn defuse(text: &str) -> Cow<'_, str> {
 }
 
 /// The inverse of [`defuse`].
-#[inline]
+#[inline(always)]
 pub(crate) fn restore(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
+    if text.as_bytes().first() == Some(&b'\'') && is_formula(text) { &text[1..] } else { text }
+}
+
+/// The line that holds the byte at `offset`.
+pub(crate) fn line_at(text: &[u8], offset: usize) -> u32 {
+    1 + memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count() as u32
 }

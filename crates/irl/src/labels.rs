@@ -1,10 +1,11 @@
 //! Text labels and their indices.
 
-use std::hash::BuildHasher;
+use std::{hash::Hasher, ops::Range};
 
 use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHasher;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{Cell, error::quoted, limits};
 
@@ -33,7 +34,7 @@ impl Labels {
     /// The label at an index.
     #[inline]
     pub fn get(&self, index: usize) -> &str {
-        slice(&self.text, &self.ends, index)
+        &self.text[span(&self.ends, index)]
     }
 
     /// The labels in order.
@@ -41,35 +42,42 @@ impl Labels {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// The index of a label. Failing an exact match, `3` and `3.0` stand for each other, and
-    /// `TRUE` and `FALSE` for `1` and `0`.
+    /// The index of a label. Failing an exact match, `3` and `3.0` stand for each other,
+    /// `TRUE` and `FALSE` for `1` and `0`, and an accented letter for its other Unicode form.
     pub fn find(&self, label: &str) -> Option<usize> {
         self.find_cell(Cell::Text(label)).map(|index| index as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find_cell(&self, cell: Cell) -> Option<u32> {
-        self.exact_cell(cell).or_else(|| match cell {
-            Cell::Empty => None,
-            Cell::Text(text) => self.respelt(text),
-            Cell::Number(number) => self.respelt(&number.to_string()),
-        })
+        match (self.exact_cell(cell), cell) {
+            (None, Cell::Text(text)) => self.respelt(text),
+            (None, Cell::Number(number)) => self.respelt(&number.to_string()),
+            (found, _) => found,
+        }
     }
 
-    /// The index of the label that is another spelling of the same whole number.
+    /// The index of the label that is another spelling of the same number or the same letters.
     pub(crate) fn respelt(&self, text: &str) -> Option<u32> {
         let is_whole = |text: &str| {
             let digits = text.strip_prefix('-').unwrap_or(text);
             !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
         };
+        if !text.is_ascii() {
+            let [composed, decomposed]: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
+            return self.exact(&composed).or_else(|| self.exact(&decomposed));
+        }
         match text.split_once(['.', ',']) {
+            // The mark might separate thousands.
+            Some((whole, part))
+                if part.len() == 3 && self.exact(&[whole, part].concat()).is_some() =>
+            {
+                None
+            }
             Some((whole, zeros)) if is_whole(whole) && zeros.bytes().all(|byte| byte == b'0') => {
                 self.exact(whole)
             }
-            // A decimal comma, unless it might separate thousands.
-            Some((whole, part)) if is_whole(whole) && part.len() != 3 => {
-                self.exact(&format!("{whole}.{part}"))
-            }
+            Some((whole, part)) if is_whole(whole) => self.exact(&format!("{whole}.{part}")),
             None if is_whole(text) => self.exact(&format!("{text}.0")),
             None if text.eq_ignore_ascii_case("true") => self.exact("1"),
             None if text.eq_ignore_ascii_case("false") => self.exact("0"),
@@ -77,24 +85,31 @@ impl Labels {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn exact_cell(&self, cell: Cell) -> Option<u32> {
         match cell {
             Cell::Empty => None,
             Cell::Text(text) => self.exact(text),
-            Cell::Number(number) => Some(number as usize)
-                .filter(|&whole| whole as f64 == number)
-                .and_then(|whole| self.numbered(whole))
-                .or_else(|| self.exact(&number.to_string())),
+            Cell::Number(number) => self.exact_number(number),
         }
     }
 
-    #[inline]
-    pub(crate) fn exact(&self, text: &str) -> Option<u32> {
-        small_number(text).and_then(|number| self.numbered(number)).or_else(|| {
-            let hash = FxBuildHasher.hash_one(text);
-            self.by_text.find(hash, |&index| self.get(index as usize) == text).copied()
-        })
+    fn exact_number(&self, number: f64) -> Option<u32> {
+        let whole = Some(number as usize).filter(|&whole| whole as f64 == number);
+        whole.and_then(|whole| self.numbered(whole)).or_else(|| self.exact(&number.to_string()))
+    }
+
+    #[inline(always)]
+    fn exact(&self, text: &str) -> Option<u32> {
+        if let Some(number) = small_number(text)
+            && let Some(index) = self.numbered(number)
+        {
+            return Some(index);
+        }
+        let is_it = |&index: &u32| {
+            &self.text.as_bytes()[span(&self.ends, index as usize)] == text.as_bytes()
+        };
+        self.by_text.find(hash(text), is_it).copied()
     }
 
     #[inline]
@@ -103,9 +118,12 @@ impl Labels {
     }
 
     /// The index of a cell's label, which is added if it is new. `kind` names it in a refusal.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn intern(&mut self, cell: Cell, kind: &str) -> Result<u32, String> {
-        self.exact_cell(cell).map_or_else(|| self.add(cell, kind), Ok)
+        match self.exact_cell(cell) {
+            Some(index) => Ok(index),
+            None => self.add(cell, kind),
+        }
     }
 
     fn add(&mut self, cell: Cell, kind: &str) -> Result<u32, String> {
@@ -135,8 +153,9 @@ impl Labels {
             }
             None => {
                 let Self { text, ends, by_text, .. } = self;
-                let hash = |&index: &u32| FxBuildHasher.hash_one(slice(text, ends, index as usize));
-                by_text.insert_unique(hash(&index), index, hash);
+                by_text.insert_unique(hash(label), index, |&index| {
+                    hash(&text[span(ends, index as usize)])
+                });
             }
         }
         index
@@ -178,13 +197,20 @@ pub(crate) fn nearest<'a>(
 }
 
 #[inline]
-fn slice<'a>(text: &'a str, ends: &[usize], index: usize) -> &'a str {
-    &text[index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]]
+fn span(ends: &[usize], index: usize) -> Range<usize> {
+    index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]
+}
+
+#[inline(always)]
+fn hash(text: &str) -> u64 {
+    let mut hasher = FxHasher::default();
+    hasher.write(text.as_bytes());
+    hasher.finish()
 }
 
 /// The number that `text` spells in the one usual way, so that `007` stays apart from `7`.
-#[inline]
-fn small_number(text: &str) -> Option<usize> {
+#[inline(always)]
+pub(crate) fn small_number(text: &str) -> Option<usize> {
     match text.as_bytes() {
         [b'0'] => Some(0),
         digits @ [b'1'..=b'9', ..] if digits.len() <= 9 => {

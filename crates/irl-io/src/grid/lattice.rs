@@ -100,11 +100,9 @@ impl Lattice {
         (y / self.side) as usize * self.columns + (x / self.side) as usize
     }
 
-    /// The cell of a point, unless it is off the image. The far edges belong to the image.
+    /// The cell of a point, unless it is off the image.
     pub fn cell_of_point(&self, [x, y]: [f64; 2]) -> Option<usize> {
-        let pixel = |at: f64, size: u32| {
-            (0.0..=f64::from(size)).contains(&at).then(|| (at as u32).min(size - 1))
-        };
+        let pixel = |at: f64, size: u32| (0.0..f64::from(size)).contains(&at).then_some(at as u32);
         Some(self.cell_of_pixel(pixel(x, self.pixels.0)?, pixel(y, self.pixels.1)?))
     }
 

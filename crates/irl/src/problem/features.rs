@@ -33,7 +33,8 @@ pub(super) fn read(
         row.check_empty(&gaps)?;
         let labels = || {
             let state = row.label(state, &vocabulary.states, "state")?;
-            let action = action.map(|at| row.label_or_none(at, &vocabulary.actions, "action"));
+            let action =
+                action.map(|at| row.label_or_none(Some(at), &vocabulary.actions, "action"));
             Ok::<_, String>((state, action.transpose()?))
         };
         if inferred && vocabulary.states.find_cell(row.cell(state)).is_none() {

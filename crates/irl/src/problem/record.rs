@@ -48,7 +48,10 @@ impl<'a> Record<'a> {
             .transpose()?;
         let Some(next) = next else { return Ok(pair) };
         let taken = pair.map_or(pairs, |pair| pair..pair + 1);
-        if !taken.clone().any(|pair| mdp.successors_of(pair).contains(&next)) {
+        // Without an early exit, which the processor could not predict.
+        let leads_there =
+            |pair| mdp.successors_of(pair).iter().fold(false, |found, &at| found | (at == next));
+        if !taken.clone().any(leads_there) {
             let subject = match action {
                 Some(action) => vocabulary.pair(state, action),
                 None => format!("state {}", vocabulary.state(state)),

@@ -28,13 +28,17 @@ impl Structure {
     #[inline]
     pub fn pair(&self, state: u32, action: u32) -> Option<usize> {
         let pairs = self.mdp.pairs_of(state as usize);
-        let position = self.action_of_pair[pairs.clone()].binary_search(&action).ok()?;
+        let actions = &self.action_of_pair[pairs.clone()];
+        // Most often every state has every action, and no search is needed.
+        let position = match actions.get(action as usize) == Some(&action) {
+            true => action as usize,
+            false => actions.binary_search(&action).ok()?,
+        };
         Some(pairs.start + position)
     }
 
     pub fn is_destination(&self, state: u32) -> bool {
-        self.mdp.is_terminal(state as usize)
-            && self.mdp.destinations().binary_search(&state).is_ok()
+        self.mdp.destinations().binary_search(&state).is_ok()
     }
 }
 
@@ -208,7 +212,7 @@ fn check_outcomes(
 
 fn first_arrivals(rows: &[Link], mdp: &Mdp) -> Vec<DeadEnd> {
     let mut arrivals: Vec<_> = mdp.destinations().iter().map(|&state| (state, None)).collect();
-    for row in rows {
+    for row in rows.iter().take_while(|_| !mdp.destinations().is_empty()) {
         if let Ok(position) = mdp.destinations().binary_search(&row.next) {
             arrivals[position].1.get_or_insert(row.line);
         }

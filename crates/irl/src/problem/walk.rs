@@ -155,17 +155,15 @@ fn read_row(
             _ => return Err(format!("forced is {}; write 0 or 1", quoted(row.cell(column)))),
         },
     };
-    let optional = |column: Option<usize>, labels, kind| {
-        column.map_or(Ok(None), |column| row.label_or_none(column, labels, kind))
-    };
+
     Ok(Move {
         episode,
         line: row.line(),
         time: 0,
         state: row.label(layout.state, states, "state")?,
-        action: optional(layout.action, actions, "action")?,
-        next: optional(layout.next, states, "state")?,
-        goal: optional(layout.goal, states, "state")?,
+        action: row.label_or_none(layout.action, actions, "action")?,
+        next: row.label_or_none(layout.next, states, "state")?,
+        goal: row.label_or_none(layout.goal, states, "state")?,
         forced,
         step,
     })

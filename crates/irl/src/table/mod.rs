@@ -23,6 +23,16 @@ pub enum Cell<'a> {
 }
 
 impl Cell<'_> {
+    #[inline(always)]
+    fn trimmed(self) -> Self {
+        let Self::Text(text) = self else { return self };
+        let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+        if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) {
+            return self;
+        }
+        Some(text.trim()).filter(|text| !text.is_empty()).map_or(Self::Empty, Self::Text)
+    }
+
     /// Whether the cell is empty, or holds what R, pandas or a spreadsheet writes for that.
     pub fn is_missing(self) -> bool {
         matches!(

@@ -3,6 +3,8 @@
 //! A point or a comma is read as a decimal mark. In `1,234` it could also separate thousands, so
 //! such a number stands only if the rest of the table shows which is meant.
 
+use crate::labels::small_number;
+
 /// What a table's numbers have shown of one mark.
 #[derive(Debug, Default)]
 struct Mark {
@@ -23,6 +25,9 @@ impl Numbers {
     /// The value of `text`. `line` is asked only for a doubtful one.
     #[inline]
     pub fn read(&mut self, text: &str, line: impl FnOnce() -> u32) -> Option<f64> {
+        if let Some(whole) = small_number(text) {
+            return Some(whole as f64);
+        }
         let (value, mark, symbol) = match text.parse() {
             Ok(value) => (value, &mut self.point, '.'),
             Err(_) if text.contains(',') => (respelt(text)?, &mut self.comma, ','),
@@ -63,12 +68,11 @@ fn respelt(text: &str) -> Option<f64> {
 
 #[inline]
 fn may_be_thousands(text: &str, mark: char) -> bool {
-    match text.trim_start_matches(['-', '+', '\u{2212}']).as_bytes() {
-        [b'1'..=b'9', more @ .., found, a, b, c] => {
-            *found == mark as u8
-                && more.len() <= 2
-                && more.iter().chain([a, b, c]).all(u8::is_ascii_digit)
+    text.as_bytes().iter().rev().nth(3) == Some(&(mark as u8))
+        && match text.trim_start_matches(['-', '+', '\u{2212}']).as_bytes() {
+            [b'1'..=b'9', more @ .., _, a, b, c] => {
+                more.len() <= 2 && more.iter().chain([a, b, c]).all(u8::is_ascii_digit)
+            }
+            _ => false,
         }
-        _ => false,
-    }
 }

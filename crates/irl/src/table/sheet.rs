@@ -151,27 +151,18 @@ impl<'a> Sheet<'a> {
     }
 
     /// A cell of the current row, without its padding.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, column: usize) -> Cell<'_> {
-        match self.table.cell(column) {
-            Cell::Text(text) => {
-                let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-                if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) {
-                    return Cell::Text(text);
-                }
-                Some(text.trim()).filter(|text| !text.is_empty()).map_or(Cell::Empty, Cell::Text)
-            }
-            other => other,
-        }
+        self.table.cell(column).trimmed()
     }
 
     /// A cell as a finite number.
     #[inline]
     pub fn number(&mut self, column: usize) -> Result<f64, String> {
-        let value = match self.table.cell(column) {
+        let value = match self.table.cell(column).trimmed() {
             Cell::Empty => None,
             Cell::Number(number) => Some(number),
-            Cell::Text(text) => self.numbers.read(text.trim(), || self.table.line()),
+            Cell::Text(text) => self.numbers.read(text, || self.table.line()),
         };
         value.filter(|value| value.is_finite()).ok_or_else(|| {
             let (heading, cell) = (quoted(&self.header[column]), self.cell(column));
@@ -185,14 +176,15 @@ impl<'a> Sheet<'a> {
         })
     }
 
-    /// A cell as one of `labels`, or `None` if it is missing.
-    #[inline]
+    /// A cell as one of `labels`, or `None` if it or its whole column is missing.
+    #[inline(always)]
     pub(crate) fn label_or_none(
         &self,
-        column: usize,
+        column: Option<usize>,
         labels: &Labels,
         kind: &str,
     ) -> Result<Option<u32>, String> {
+        let Some(column) = column else { return Ok(None) };
         let cell = self.cell(column);
         match labels.find_cell(cell) {
             None if !cell.is_missing() => Err(labels.unknown(kind, cell)),
@@ -201,7 +193,7 @@ impl<'a> Sheet<'a> {
     }
 
     /// A cell as one of `labels`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn label(&self, column: usize, labels: &Labels, kind: &str) -> Result<u32, String> {
         let cell = self.cell(column);
         labels.find_cell(cell).ok_or_else(|| labels.unknown(kind, cell))
