@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_2;
 
+use irl_baselines::{count_table, uniform};
 use mdp_core::Demonstrations;
 
 use crate::{Agent, Bits, Error, LogLikelihood, Score};
@@ -22,19 +23,19 @@ impl Agent<'_> {
         scored: &Demonstrations,
         counted: Option<&Demonstrations>,
     ) -> Result<Score, Error> {
-        let log_likelihood = self.log_likelihood(scored)?;
+        let log_likelihood: LogLikelihood =
+            irl_grad::log_likelihood(self.environment(), &self.expert, &self.parameters, scored)
+                .map_err(|error| self.problem.explain(error))?
+                .into();
         let (mdp, probabilities) = (self.environment().mdp, self.probabilities());
         let choices = scored.choices();
         let bits = |nats: f64| nats / LN_2 / choices as f64;
-        let _ = (mdp, probabilities, counted);
-        let bits_per_choice =
-            Bits { model: bits(log_likelihood.choices), uniform: 0.0, counts: None };
-        Ok(Score { episodes: scored.episode_count(), choices, log_likelihood, bits_per_choice })
-    }
 
-    pub(crate) fn log_likelihood(&self, scored: &Demonstrations) -> Result<LogLikelihood, Error> {
-        irl_grad::log_likelihood(self.environment(), &self.expert, &self.parameters, scored)
-            .map(LogLikelihood::from)
-            .map_err(|error| self.problem.explain(error))
+        let bits_per_choice = Bits {
+            model: bits(log_likelihood.choices),
+            uniform: bits(uniform(mdp, &probabilities, scored)),
+            counts: counted.map(|counted| bits(count_table(mdp, &probabilities, counted, scored))),
+        };
+        Ok(Score { episodes: scored.episode_count(), choices, log_likelihood, bits_per_choice })
     }
 }

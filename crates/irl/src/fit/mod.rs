@@ -1,12 +1,15 @@
 //! From a problem and options to a model. Each method has a module.
 
+mod likelihood;
+mod reirl;
+
 use irl_grad::Monitor;
 use mdp_core::{Demonstrations, random_stream};
 use rand::seq::SliceRandom;
 
 use crate::{
     Agent, DEFAULT_SEED, Error, Estimate, FitOptions, HeldOut, Method, Model, OutcomeModel,
-    Overrides, Problem, limits,
+    Overrides, Problem, Reward, limits,
 };
 
 /// Fits a model to the problem's demonstrations.
@@ -32,11 +35,9 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
         (_, held_out) => (all, held_out),
     };
     let job = Job { problem, training, options, monitor };
-    let mut model: Model = match options.method.unwrap_or_default() {
-        Method::Serd | Method::Mdce => {
-            return Err(Error::input("the estimators are not connected"));
-        }
-        Method::Reirl => return Err(Error::input("reirl is not available")),
+    let mut model = match options.method.unwrap_or_default() {
+        Method::Serd | Method::Mdce => likelihood::fit(job)?,
+        Method::Reirl => reirl::fit(job)?,
     };
     if let Some(held_out) = held_out {
         let agent = Agent::new(problem, Some(&model), &Overrides::default())?;
@@ -62,6 +63,13 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// An estimate for each feature, under the problem's labels.
+    fn label_weights(&self, estimates: impl IntoIterator<Item = Estimate>) -> Reward {
+        Reward::Linear(
+            self.problem.feature_names().iter().map(String::from).zip(estimates).collect(),
+        )
+    }
+
     /// An estimate for each outcome, under the problem's labels.
     fn label_dynamics(&self, estimates: impl IntoIterator<Item = Estimate>) -> Vec<OutcomeModel> {
         let mut estimates = estimates.into_iter();
