@@ -26,6 +26,8 @@ pub(crate) struct Posterior<'a> {
     pub prior: LogPrior,
     pub likelihood: Likelihood<'a>,
     pub demonstrations: &'a Demonstrations,
+    /// The last dense curvature, which is from near the last maximum.
+    pub last_curvature: Option<Matrix>,
     choices: f64,
     seed: u64,
 }
@@ -43,7 +45,15 @@ impl<'a> Posterior<'a> {
         let mut likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
         likelihood.dynamics_gradient = !layout.energies.is_empty();
         let (prior, choices) = (LogPrior::new(settings, spread), demonstrations.choices() as f64);
-        Ok(Self { layout, prior, likelihood, demonstrations, choices, seed: settings.seed })
+        Ok(Self {
+            layout,
+            prior,
+            likelihood,
+            demonstrations,
+            last_curvature: None,
+            choices,
+            seed: settings.seed,
+        })
     }
 
     /// The most coordinates that [`information`](Self::information) should be asked about.
@@ -68,6 +78,13 @@ impl<'a> Posterior<'a> {
         self.likelihood.information(at, &directions, keep_scores)
     }
 
+    /// The objective, without the cost of its gradient.
+    pub fn value(&mut self, x: &[f64]) -> Result<f64, Error> {
+        let at = self.layout.parameters(x);
+        Ok(self.likelihood.value(&at)?.total()
+            + self.prior.evaluate(&self.layout, x, &at, &mut vec![0.0; x.len()]))
+    }
+
     pub fn fisher_sample(&mut self, at: &Parameters, sample: u64) -> Result<Vec<f64>, Error> {
         let gradient = self.likelihood.fisher_sample(at, self.seed.wrapping_add(sample))?;
         Ok(self.layout.gradient(at, &gradient))
@@ -78,6 +95,7 @@ impl<'a> Posterior<'a> {
             self.information(at, self.layout.len(), 1e-3, false)?;
         irl_dense::add(&mut sum, transitions.as_ref());
         irl_dense::add(&mut sum, self.prior.curvature(&self.layout, at).as_ref());
+        self.last_curvature = Some(sum.clone());
         Ok(sum)
     }
 

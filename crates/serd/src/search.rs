@@ -3,9 +3,13 @@
 //! Under the max backup, each greedy policy gives the objective a smooth piece, and neighbouring
 //! pieces can each hold a maximum. The search climbs from the MDCE estimate and from the plain
 //! start, then from pairs of points scattered about the best so far, and polishes the winner.
+//!
+//! Under either backup, a weight can be *dormant*: a distant prize changes no choice until it is
+//! large enough to be worth the journey, so no gradient leads there. Such weights are tried at
+//! several sizes.
 
 use irl_dense::Cholesky;
-use irl_grad::{Ascent, Curvature, Error, Monitor, Objective, Status, Summit, ascend};
+use irl_grad::{Ascent, Error, Monitor, Objective, Status, Summit, ascend};
 use mdp_core::{Backup, random_stream};
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -20,6 +24,11 @@ const KINKED_TOLERANCE: f64 = 1e-4;
 /// How far starts are scattered, in posterior standard deviations, and at most in any coordinate.
 const SCATTER: f64 = 2.0;
 const WIDEST_SCATTER: f64 = 3.0;
+/// A weight with less curvature than this may be dormant. At most so many are tried.
+const DORMANT: f64 = 0.1;
+const MOST_DORMANT: usize = 4;
+/// The sizes to try, as multiples of the largest weight.
+const AWAKENINGS: [f64; 4] = [0.7, 1.5, 3.0, 8.0];
 
 /// How many starts to try. A large model has many small kinks, which add up to a smooth objective.
 pub(crate) fn start_count(posterior: &Posterior, settings: &Settings) -> usize {
@@ -42,17 +51,76 @@ pub(crate) fn final_ascent(settings: &Settings) -> Ascent {
     Ascent { tolerance, kinked, max_iterations: settings.max_iterations, ..smooth }
 }
 
-/// Climbs from `starts`, best guess first, and then from points near the winner.
+/// The best maximum found from `starts`, of which the most promising comes first.
 pub(crate) fn search(
+    posterior: &mut Posterior,
+    starts: Vec<Vec<f64>>,
+    settings: &Settings,
+    monitor: Monitor,
+) -> Result<Summit, Error> {
+    let ascent = final_ascent(settings);
+    let is_single = start_count(posterior, settings) == 1;
+    let mut summit = match is_single {
+        true => ascend(posterior, starts[0].clone(), &ascent, monitor)?,
+        false => compare(posterior, starts, settings, monitor)?,
+    };
+    if summit.status == Status::Cancelled {
+        return Ok(summit);
+    }
+    let Some(x) = awaken(posterior, &summit)?.or((!is_single).then_some(summit.x.clone())) else {
+        return Ok(summit);
+    };
+    posterior.expect_gain(0.0);
+    let max_iterations = ascent.max_iterations.saturating_sub(summit.trace.len() - 1);
+    let last = ascend(posterior, x, &Ascent { max_iterations, ..ascent }, monitor)?;
+    summit.trace.pop();
+    Ok(Summit { trace: [summit.trace, last.trace].concat(), ..last })
+}
+
+/// A better point than `summit` that differs from it in dormant weights, if there is one.
+fn awaken(posterior: &Posterior, summit: &Summit) -> Result<Option<Vec<f64>>, Error> {
+    let Some(curvature) =
+        posterior.last_curvature.as_ref().filter(|_| posterior.prior.spread.is_none())
+    else {
+        return Ok(None);
+    };
+    let weights = posterior.layout.weights.clone();
+    let largest =
+        summit.x[weights.clone()].iter().fold(1.0, |largest: f64, x| largest.max(x.abs()));
+    let mut best = None;
+    let mut to_beat = summit.value + RANKING_TOLERANCE;
+    for index in weights.filter(|&index| curvature[(index, index)] < DORMANT).take(MOST_DORMANT) {
+        let from: &Vec<f64> = best.as_ref().unwrap_or(&summit.x);
+        let try_sizes = |sign: f64| -> Result<Vec<(f64, Vec<f64>)>, Error> {
+            let (mut posterior, mut x, mut tried) = (posterior.clone(), from.clone(), Vec::new());
+            posterior.expect_gain(1.0);
+            for size in AWAKENINGS {
+                x[index] = from[index] + sign * size * largest;
+                match posterior.value(&x) {
+                    Err(error) if error.is_infeasible() => break,
+                    value => tried.push((value?, x.clone())),
+                }
+            }
+            Ok(tried)
+        };
+        let (up, down) = rayon::join(|| try_sizes(1.0), || try_sizes(-1.0));
+        for (value, x) in up?.into_iter().chain(down?) {
+            if value > to_beat {
+                (to_beat, best) = (value, Some(x));
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// Climbs roughly from `starts`, and then from points near the best so far.
+fn compare(
     posterior: &mut Posterior,
     mut starts: Vec<Vec<f64>>,
     settings: &Settings,
     monitor: Monitor,
 ) -> Result<Summit, Error> {
     let (count, ascent) = (start_count(posterior, settings), final_ascent(settings));
-    if count == 1 {
-        return ascend(posterior, starts.swap_remove(0), &ascent, monitor);
-    }
     let rough = Ascent { tolerance: RANKING_TOLERANCE, stage: "trying starts", ..ascent };
     let (mut best, mut tried) = (None::<Summit>, 0);
     while tried < count && !starts.is_empty() {
@@ -81,36 +149,24 @@ pub(crate) fn search(
         }
         let centre = &best.as_ref().ok_or(Error::NoFiniteValue)?.x;
         starts = if tried < count {
-            scatter(posterior, centre, settings.seed, tried as u64)?
+            scatter(posterior, centre, settings.seed, tried as u64)
         } else {
             Vec::new()
         };
     }
-    let Summit { x, mut trace, .. } = best.ok_or(Error::NoFiniteValue)?;
-    posterior.expect_gain(0.0);
-    let max_iterations = ascent.max_iterations.saturating_sub(trace.len() - 1);
-    let summit = ascend(posterior, x, &Ascent { max_iterations, ..ascent }, monitor)?;
-    trace.pop();
-    Ok(Summit { trace: [trace, summit.trace].concat(), ..summit })
+    best.ok_or(Error::NoFiniteValue)
 }
 
 /// Two points on opposite sides of `centre`, or none if the curvature is too large to factorise.
-fn scatter(
-    posterior: &mut Posterior,
-    centre: &[f64],
-    seed: u64,
-    stream: u64,
-) -> Result<Vec<Vec<f64>>, Error> {
-    let Curvature::Dense(mut curvature) = posterior.curvature(centre)? else {
-        return Ok(Vec::new());
-    };
+fn scatter(posterior: &Posterior, centre: &[f64], seed: u64, stream: u64) -> Vec<Vec<f64>> {
+    let Some(mut curvature) = posterior.last_curvature.clone() else { return Vec::new() };
     (0..centre.len()).for_each(|i| curvature[(i, i)] += (SCATTER / WIDEST_SCATTER).powi(2));
-    let Some(factor) = Cholesky::new(curvature.as_ref()) else { return Ok(Vec::new()) };
+    let Some(factor) = Cholesky::new(curvature.as_ref()) else { return Vec::new() };
     let mut rng = random_stream(seed, stream);
     let noise: Vec<f64> = centre.iter().map(|_| rng.sample(StandardNormal)).collect();
     let shift = factor.solve_upper(irl_dense::rows(&noise, 1));
     let point = |sign: f64| {
         centre.iter().enumerate().map(|(i, x)| x + sign * SCATTER * shift[(i, 0)]).collect()
     };
-    Ok(vec![point(1.0), point(-1.0)])
+    vec![point(1.0), point(-1.0)]
 }

@@ -171,6 +171,22 @@ impl Bellman<'_> {
         if highest == f64::NEG_INFINITY { (None, 0.0) } else { (Some(best), highest) }
     }
 
+    /// `B V` at one state.
+    #[inline(always)]
+    pub fn value(&self, state: usize, values: &[f64]) -> f64 {
+        // Actions this many temperatures below the best add nothing that an `f64` can hold.
+        const NEGLIGIBLE: f64 = -37.0;
+        let (best, highest) = self.best(state, values);
+        if self.task.backup == Backup::Max || best.is_none() {
+            return highest;
+        }
+        let others = self.mdp.pairs_of(state).filter(|&pair| Some(pair) != best);
+        let gaps = others.map(|pair| (self.q(pair, values) - highest) / self.task.temperature);
+        highest
+            + self.task.temperature
+                * gaps.filter(|&gap| gap > NEGLIGIBLE).map(f64::exp).sum::<f64>().ln_1p()
+    }
+
     /// Backward induction, which is exact on an acyclic model.
     pub fn induct(&self, values: &mut [f64], q: &mut [f64], weights: &mut [f64]) {
         let mut end = self.mdp.states();

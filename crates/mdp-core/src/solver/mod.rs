@@ -14,6 +14,7 @@
 //! there is none, until episodes stop ending.
 
 mod bellman;
+mod fronts;
 mod march;
 mod reach;
 mod sweeps;
@@ -194,6 +195,7 @@ impl<'m> Solver<'m> {
 
     fn refine(&mut self, bellman: Bellman, mut values: Vec<f64>) -> Result<SolveStatus, Singular> {
         let newton = self.method == Method::Tuned;
+        let (has_fronts, mut followed) = (!self.mdp.is_well_mixed(), false);
         for step in 0..if newton { MOST_NEWTON_STEPS } else { MOST_VALUE_ITERATIONS } {
             let Solution { values: next, q, weights, work, .. } = &mut self.solution;
             let change =
@@ -206,6 +208,21 @@ impl<'m> Solver<'m> {
                 return Ok(SolveStatus::Solved);
             }
             if !newton {
+                values.copy_from_slice(&self.solution.values);
+                continue;
+            }
+            // At most every other pass, so that Newton's method always has the last word.
+            followed = !followed
+                && step > 0
+                && has_fronts
+                && fronts::follow(
+                    self.mdp,
+                    &values,
+                    &mut self.solution.values,
+                    change.highest,
+                    |state, values| bellman.value(state, values),
+                );
+            if followed {
                 values.copy_from_slice(&self.solution.values);
                 continue;
             }

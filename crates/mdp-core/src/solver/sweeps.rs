@@ -58,6 +58,13 @@ pub(super) fn sweep(
         if residual <= target || rounds_since_record == PATIENCE {
             return;
         }
+        if policy.in_place {
+            super::fronts::follow(bellman.mdp, &next, values, change.highest, |state, values| {
+                let (pair, value) = bellman.best(state, values);
+                choices[state] = pair.map_or(NO_CHOICE, |pair| pair as u32);
+                value
+            });
+        }
         let switched = policy.adopt(&choices);
         // While many choices still change, an exact evaluation would be wasted.
         let enough = if switched == 0 { target / 2.0 } else { (residual * 0.1).max(target / 2.0) };
