@@ -1,0 +1,61 @@
+//! The cases of `fixtures/cases`, whose answers were computed independently.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Sandbox, repository};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Case {
+    name: String,
+    run: String,
+    status: i32,
+    mentions: Vec<String>,
+    tolerance: f64,
+    output: Option<Value>,
+    files: BTreeMap<String, String>,
+}
+
+fn agrees(wanted: &Value, found: &Value, tolerance: f64) -> bool {
+    match (wanted, wanted.as_f64().zip(found.as_f64())) {
+        (Value::Object(wanted), _) => {
+            wanted.iter().all(|(key, value)| agrees(value, &found[key], tolerance))
+        }
+        (_, numbers) => numbers.is_some_and(|(wanted, found)| (wanted - found).abs() <= tolerance),
+    }
+}
+
+fn check(file: &str) {
+    let text = std::fs::read_to_string(repository().join("fixtures/cases").join(file)).unwrap();
+    for case in &toml::from_str::<BTreeMap<String, Vec<Case>>>(&text).unwrap()["case"] {
+        let sandbox = Sandbox::with("garden");
+        for (name, content) in &case.files {
+            sandbox.write(name, content);
+        }
+        let (run, name) = (sandbox.run(&format!("{} --json", case.run)), &case.name);
+        assert_eq!(run.status, Some(case.status), "{name}: {}", run.err);
+        assert!(case.mentions.iter().all(|word| run.err.contains(word)), "{name}: {}", run.err);
+        if let Some(wanted) = &case.output {
+            let found = serde_json::from_str(&run.out).unwrap();
+            assert!(agrees(wanted, &found, case.tolerance), "{name}: {found}");
+        }
+    }
+}
+
+#[test]
+fn input() {
+    check("input.toml");
+}
+
+#[test]
+fn routes() {
+    check("routes.toml");
+}
+
+#[test]
+fn identification() {
+    check("identification.toml");
+}

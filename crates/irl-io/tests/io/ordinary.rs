@@ -1,0 +1,129 @@
+//! Tables as people save them give the clean file's problem.
+
+use crate::{Files, fingerprint, fixture, read, trips, with_tables};
+
+fn each_line(text: &str, change: impl Fn(usize, &str) -> String) -> Vec<u8> {
+    text.lines().enumerate().map(|(row, line)| change(row, line) + "\n").collect::<String>().into()
+}
+
+fn each_cell(text: &str, change: impl Fn(usize, &str) -> String) -> Vec<u8> {
+    each_line(text, |row, line| {
+        line.split(',').map(|cell| change(row, cell)).collect::<Vec<_>>().join(",")
+    })
+}
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
+}
+
+#[test]
+fn every_ordinary_form_gives_the_clean_result() {
+    type Form = (&'static str, fn(&str) -> Vec<u8>);
+    let forms: [Form; 17] = [
+        ("semicolons", |text| text.replace(',', ";").into()),
+        ("decimal commas", |text| text.replace(',', ";").replace('.', ",").into()),
+        ("tabs", |text| text.replace(',', "\t").into()),
+        ("a byte order mark", |text| format!("\u{feff}{text}").into()),
+        ("Excel's Unicode text", |text| {
+            utf16(&text.replace(',', "\t").replace('\n', "\r\n"), u16::to_le_bytes)
+        }),
+        ("big-endian UTF-16", |text| utf16(text, u16::to_be_bytes)),
+        ("carriage returns", |text| text.trim_end().replace('\n', "\r").into()),
+        ("titles and blank rows", |text| {
+            format!("sep=,\nState\n,,\n\n{}", text.replace('\n', "\n\n,,\n")).into()
+        }),
+        ("padding", |text| each_cell(text, |_, cell| format!(" {cell}\u{a0}"))),
+        ("capitals", |text| {
+            each_cell(text, |row, cell| {
+                if row == 0 { cell.to_uppercase().replace('_', " ") } else { cell.into() }
+            })
+        }),
+        ("an index", |text| {
+            each_line(
+                text,
+                |row, line| if row == 0 { format!("\"\",{line}") } else { format!("{row},{line}") },
+            )
+        }),
+        ("a saved index", |text| {
+            each_line(text, |row, line| {
+                if row == 0 { format!("Unnamed: 0,{line},") } else { format!("{row},{line},") }
+            })
+        }),
+        ("quotes", |text| each_cell(text, |_, cell| format!("\"{cell}\""))),
+        ("NA", |text| each_cell(text, |_, cell| if cell.is_empty() { "NA" } else { cell }.into())),
+        ("floats for labels", |text| {
+            if text.starts_with("state,action") {
+                text.replace("go,2,", "go,2.0,").into()
+            } else {
+                each_cell(text, |_, cell| {
+                    cell.parse::<u8>().map_or(cell.into(), |whole| format!("{whole}.0"))
+                })
+            }
+        }),
+        ("truth values", |text| text.replace(",1\n", ",TRUE\n").replace(",0,", ",False,").into()),
+        ("decomposed accents", |text| {
+            if text.contains("next_state") {
+                text.into()
+            } else {
+                text.replace('é', "e\u{301}").into()
+            }
+        }),
+    ];
+    let clean = read(&trips()).unwrap();
+    for (name, form) in forms {
+        let problem =
+            read(&with_tables(&trips(), form)).unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert_eq!(fingerprint(&problem), fingerprint(&clean), "{name}");
+        assert_eq!(
+            (problem.states(), problem.positions()),
+            (clean.states(), clean.positions()),
+            "{name}"
+        );
+    }
+}
+
+fn garden_with(name: &str, text: &str) -> Files {
+    let mut files = fixture("garden");
+    files.push((name.into(), text.into()));
+    files
+}
+
+#[test]
+fn a_number_with_three_decimals_is_read_only_where_the_table_shows_how() {
+    let last_feature = |rows: &str| {
+        let problem = read(&garden_with("features.csv", rows)).ok()?;
+        problem.environment().features.table()?.last().copied()
+    };
+    assert_eq!(last_feature("state,sun\n1,0\n2,0\n3,1.234"), Some(1.234));
+    assert_eq!(last_feature("state;sun\n1;0\n2;0,5\n3;1,234"), Some(1.234));
+    assert_eq!(last_feature("state;sun\n1;0\n2;0.5\n3;1.234"), Some(1.234));
+    assert_eq!(last_feature("state;sun\n1;0\n2;0\n3;1,234"), None);
+    assert_eq!(last_feature("state;sun\n1;0\n2;0\n3;1.234"), None);
+    assert_eq!(last_feature("state\tsun\n1\t0\n2\t0,5\n3\t1.234"), None);
+    assert_eq!(last_feature("state\tsun\n1\t0\n2\t0.5\n3\t1,234"), None);
+}
+
+#[test]
+fn declared_labels_are_taken_as_they_stand() {
+    let clean = fingerprint(&read(&fixture("garden")).unwrap());
+    let rename = |pairs: [(&'static str, &'static str); 2]| {
+        with_tables(&fixture("garden"), move |text| {
+            each_cell(text, |_, cell| {
+                pairs.iter().find(|(old, _)| *old == cell).map_or(cell, |(_, new)| new).into()
+            })
+        })
+    };
+    for pairs in [[("wait", "NA"), ("2", "NA")], [("2", "1.0"), ("3", "01")]] {
+        assert_eq!(fingerprint(&read(&rename(pairs)).unwrap()), clean);
+    }
+}
+
+#[test]
+fn without_transitions_the_successors_are_those_seen() {
+    let problem =
+        "discount = 0.9\ndemonstrations = \"demonstrations.csv\"\nfeatures = \"features.csv\"\n";
+    let inferred = read(&garden_with("problem.toml", problem)).unwrap();
+    let listed =
+        "state,action,next_state\n1,go,1\n1,go,2\n1,wait,1\n2,go,3\n2,wait,2\n3,go,1\n3,wait,3\n";
+    assert_eq!(inferred.mdp(), read(&garden_with("transitions.csv", listed)).unwrap().mdp());
+}

@@ -1,0 +1,58 @@
+//! What is written can be read back.
+
+use irl::{FitOptions, Keep, UNWATCHED};
+use irl_io::{
+    Folder, ProblemFile, model_from_bytes, model_to_bytes, problem_from_bytes, problem_to_bytes,
+    read_problem,
+};
+
+use crate::{fingerprint, fixture, read, trips};
+
+#[test]
+fn a_problem_survives_bytes_and_a_folder() {
+    let mut with_options = fixture("machines");
+    let (_, text) = with_options.iter_mut().find(|(name, _)| name == "problem.toml").unwrap();
+    text.splice(0..0, *b"horizon = 40\n");
+    text.extend(b"[fit]\nfix = \"scrap_cost=0.1\"\ntemperature = \"learn\"\ntemperature_prior = \"1,2\"\nheld_out = 0.5\n");
+    for files in [fixture("garden"), trips(), with_options] {
+        let problem = read(&files).unwrap();
+        assert_eq!(problem_from_bytes(&problem_to_bytes(&problem).unwrap()).unwrap(), problem);
+        let folder = tempfile::tempdir().unwrap();
+        let path =
+            Folder::new(folder.path(), &[], false).unwrap().write(&problem, "A\ncomment").unwrap();
+        let again = read_problem(&path).unwrap();
+        assert_eq!(
+            (again.definition(), fingerprint(&again)),
+            (problem.definition(), fingerprint(&problem))
+        );
+        let counted = ProblemFile::open(path).unwrap().read(Keep::Counts).unwrap();
+        assert_eq!(fingerprint(&counted), fingerprint(&problem));
+        assert!(counted.demonstrations().unwrap().episodes().is_none());
+    }
+}
+
+#[test]
+fn a_model_that_is_cut_altered_or_newer_is_refused() {
+    let model =
+        irl::fit(&read(&fixture("machines")).unwrap(), &FitOptions::default(), UNWATCHED).unwrap();
+    let bytes = model_to_bytes(&model).unwrap();
+    assert_eq!(model_from_bytes(&bytes), Ok(model));
+    for position in 0..bytes.len() {
+        let mut altered = bytes.clone();
+        altered[position] ^= 1;
+        assert!(
+            model_from_bytes(&altered).is_err() && model_from_bytes(&bytes[..position]).is_err()
+        );
+    }
+    let mut newer = bytes[..bytes.len() - 4].to_vec();
+    newer[8] += 1;
+    newer.extend(crc32fast::hash(&newer).to_le_bytes());
+    assert!(model_from_bytes(&newer).unwrap_err().to_string().contains("newer"));
+}
+
+#[test]
+fn a_monitor_cancels_a_fit() {
+    let problem = read(&fixture("machines")).unwrap();
+    let stop = &|_: &irl::Progress| std::ops::ControlFlow::Break(());
+    assert_eq!(irl::fit(&problem, &FitOptions::default(), stop), Err(irl::Error::Cancelled));
+}
