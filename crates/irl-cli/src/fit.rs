@@ -52,7 +52,7 @@ pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
         None => {}
     }
     if let Some(report) = &report {
-        let page = String::new();
+        let page = irl_report::report(&problem, &model)?;
         report.write(|out| out.write_all(page.as_bytes()))?;
     }
     model

@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+mod draw;
+mod number;
+mod page;
+mod report;
+
+pub use draw::{
+    Axis, Backdrop, Chart, ColourScale, Layout, Map, Mark, Palette, Picture, Point, Series,
+    headings,
+};
+pub use number::{fixed, significant};
+pub use page::page;
+pub use report::report;

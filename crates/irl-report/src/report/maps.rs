@@ -1,0 +1,91 @@
+//! Reward, value, policy and visits over the states' positions.
+
+use irl::{Agent, Problem};
+use maud::{Markup, html};
+
+use super::{counted, survey::Survey};
+use crate::{Backdrop, ColourScale, Layout, Map, Palette, Picture, headings};
+
+/// More starts than this would hide the map.
+const MOST_STARTS: usize = 12;
+
+pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey) -> Markup {
+    let Some(positions) = problem.positions() else { return html! {} };
+    let positions: Vec<[f64; 2]> = positions.iter().map(|at| at.unwrap_or([f64::NAN; 2])).collect();
+    let (mdp, plan) = (problem.environment().mdp, &survey.plan);
+    let arrows = headings(mdp, &agent.probabilities(), &plan.policy, &positions);
+    let by_state = |of_pairs: fn(&[f64]) -> f64, by_pair: &[f64]| -> Vec<f64> {
+        (0..arrows.len()).map(|state| of_pairs(&by_pair[mdp.pairs_of(state)])).collect()
+    };
+    let rewards =
+        by_state(|rewards| rewards.iter().sum::<f64>() / rewards.len() as f64, &plan.rewards);
+    let certainty = by_state(likeliest, &plan.policy);
+    let values = &plan.values[..arrows.len()];
+
+    let canvas = Canvas {
+        layout: Layout::new(positions),
+        backdrop: problem.backdrop().map(|picture| Backdrop {
+            bytes: &picture.jpeg,
+            media_type: "image/jpeg",
+            size: [picture.width, picture.height].map(f64::from),
+        }),
+    };
+    let goals = &Vec::from_iter(survey.goal.map(|goal| goal as usize));
+    let starts = if survey.starts.len() <= MOST_STARTS { &survey.starts[..] } else { &[] };
+    let reward_label =
+        if problem.features_by_action() { "Reward, mean over actions" } else { "Reward" };
+    let value_scale = ColourScale::linear("Value", Palette::Viridis, values.iter().copied());
+    let policy_scale =
+        ColourScale::linear("Probability of the likeliest action", Palette::Viridis, [0.0, 1.0]);
+    let visits = [&survey.observed_visits, &survey.predicted_visits];
+    let visit_scale = ColourScale::logarithmic(
+        "Steps taken",
+        Palette::Heat,
+        visits.into_iter().flatten().map(|steps| steps.max(0.1)),
+    );
+    let [surveyed, all] = survey.goals;
+    html! {
+        h2 { "Maps" }
+        div.panels {
+            (canvas.plain("Reward", reward_label, Palette::Viridis, &rewards))
+            (Map { starts, goals, ..canvas.map("Value", values, &value_scale) }.draw())
+            (Map { arrows: &arrows, goals, ..canvas.map("Policy", &certainty, &policy_scale) }.draw())
+            @if all > 0 {
+                (canvas.map("Observed visits", &survey.observed_visits, &visit_scale).draw())
+                (canvas.map("Predicted visits", &survey.predicted_visits, &visit_scale).draw())
+            }
+        }
+        p.note {
+            "Arrows show the mean direction of the next step. Predicted visits are those of the model, played "
+            "from the demonstrations' first states. "
+            @if let Some(goal) = survey.goal {
+                "Value and policy are for the most frequent goal, " (problem.state_label(goal as usize)) ". "
+            }
+            @if problem.definition().horizon.is_some() { "Value and policy are those of the first step. " }
+            @if surveyed < all { "Visits cover the " (surveyed) " most frequent of " (counted(all, "goal")) ". " }
+            "A cell that holds several states shows their mean."
+        }
+    }
+}
+
+/// The largest probability, or NaN where no choice is made.
+fn likeliest(policy: &[f64]) -> f64 {
+    policy.iter().copied().filter(|&chance| chance > 0.0).fold(f64::NAN, f64::max)
+}
+
+/// What all the maps of a report share.
+struct Canvas<'a> {
+    layout: Layout,
+    backdrop: Option<Backdrop<'a>>,
+}
+
+impl Canvas<'_> {
+    fn map<'a>(&'a self, title: &'a str, values: &'a [f64], scale: &'a ColourScale) -> Map<'a> {
+        Map { backdrop: self.backdrop, ..Map::new(title, &self.layout, values, scale) }
+    }
+
+    /// A value for each state, on a scale of its own.
+    fn plain(&self, title: &str, label: &str, palette: Palette, values: &[f64]) -> Picture {
+        self.map(title, values, &ColourScale::linear(label, palette, values.iter().copied())).draw()
+    }
+}

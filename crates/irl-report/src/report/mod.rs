@@ -1,0 +1,47 @@
+//! One page about one fit. Each section has a module.
+
+mod choices;
+mod estimates;
+mod maps;
+mod quality;
+mod survey;
+
+use irl::{Agent, Error, Model, Overrides, Problem};
+use maud::{Markup, html};
+use survey::Survey;
+
+use crate::{fixed, page};
+
+/// The report on a model fitted to a problem, as one HTML file that needs no other.
+///
+/// Long tables are cut and large maps are averaged, so its size does not grow with the problem.
+/// It is an error only if the model's labels do not fit the problem.
+pub fn report(problem: &Problem, model: &Model) -> Result<String, Error> {
+    let agent = Agent::new(problem, Some(model), &Overrides::default())?;
+    let body = html! {
+        (quality::overview(problem, model))
+        (estimates::reward(model))
+        (quality::held_out(model))
+        @match Survey::new(problem, &agent) {
+            Ok(survey) => {
+                (maps::maps(problem, &agent, &survey))
+                (choices::choices(problem, &survey))
+            }
+            Err(error) => p.alert { "The model makes no predictions: " (error) }
+        }
+        (estimates::dynamics(model))
+        (quality::convergence(model))
+    };
+    let outcome = if model.converged() { "" } else { ", not converged" };
+    Ok(page(&format!("Fit by {}{outcome}", model.method), &body))
+}
+
+/// A table that scrolls sideways where the screen is too narrow for it.
+fn table(headings: Markup, rows: Markup) -> Markup {
+    html! { div.scroll { table { thead { tr { (headings) } } tbody { (rows) } } } }
+}
+
+/// "1 episode", "2,000 episodes".
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", fixed(count as f64, 0), if count == 1 { "" } else { "s" })
+}

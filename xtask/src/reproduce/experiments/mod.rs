@@ -1,0 +1,47 @@
+//! One module for each experiment.
+
+mod beliefs;
+mod control;
+mod coverage;
+mod lapse;
+mod learning;
+mod task;
+mod transfer;
+
+use anyhow::Result;
+
+use super::{section::Section, study::Study, trials::Measure};
+
+pub struct Experiment {
+    pub name: &'static str,
+    pub title: &'static str,
+    /// Whether it runs when no experiment is named.
+    pub by_default: bool,
+    pub run: fn(&Study) -> Result<Section>,
+}
+
+impl Experiment {
+    const fn new(
+        name: &'static str,
+        title: &'static str,
+        run: fn(&Study) -> Result<Section>,
+    ) -> Self {
+        Self { name, title, by_default: true, run }
+    }
+}
+
+pub const EXPERIMENTS: &[Experiment] = &[
+    Experiment::new("task", "The satellite task (Figure 1)", task::run),
+    Experiment::new("learning", "Learning rewards and dynamics together (Figure 2)", learning::run),
+    Experiment::new("control", "Where the gain comes from", control::run),
+    Experiment::new("transfer", "Transfer to a new map", transfer::run),
+    Experiment::new("beliefs", "An expert who misjudges the forest", beliefs::run),
+    Experiment::new("lapse", "An expert who lapses", lapse::run),
+    Experiment {
+        by_default: false,
+        ..Experiment::new("coverage", "Coverage of the 95% intervals", coverage::run)
+    },
+];
+
+const SHORTFALL: Measure =
+    Measure { column: "shortfall", label: "Nats per step below the true model", logarithmic: true };
