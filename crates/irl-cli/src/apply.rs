@@ -1,8 +1,10 @@
-//! `irl solve`, `irl evaluate` and `irl simulate`, which all apply a model to a problem.
+//! The commands that apply a model to a problem.
 
 use std::path::PathBuf;
 
-use irl::{Agent, Error, Keep, Model, Overrides, Problem, SimulateOptions, SolveOptions};
+use irl::{
+    Agent, Error, Keep, Model, Overrides, PosteriorOptions, Problem, SimulateOptions, SolveOptions,
+};
 use irl_io::{Output, ProblemFile, write_csv};
 use serde_json::json;
 
@@ -129,4 +131,22 @@ pub fn simulate(
     let (episodes, rows) = (options.episodes, table.rows());
     console.note(&format!("wrote {episodes} episodes, in {rows} rows, to {}", out.display()));
     console.print(String::new, || json!({ "episodes": episodes, "rows": rows }), Some(seconds))
+}
+
+#[derive(clap::Args)]
+pub struct Posterior {
+    #[command(flatten)]
+    subject: Subject,
+    #[command(flatten)]
+    options: PosteriorOptions,
+}
+
+pub fn posterior(
+    Posterior { subject, options }: Posterior,
+    console: &Console,
+) -> Result<(), Error> {
+    let (problem, model) = subject.read(&subject.open()?.0, console)?;
+    let (posterior, seconds) = console
+        .compute("drawing", |_| subject.agent(&problem, &model, console)?.posterior(&options))?;
+    console.print(|| posterior.summary(), || posterior.json(), Some(seconds))
 }

@@ -28,6 +28,8 @@ pub enum Command {
     Evaluate(apply::Evaluate),
     /// Play episodes from a model, as demonstrations
     Simulate(apply::Simulate),
+    /// Ask a gpirl model how sure it is of rewards and of the policy
+    Posterior(apply::Posterior),
     /// Write a built-in world as a problem folder
     Example(example::Arguments),
     /// Make a problem folder from an image and tracks across it

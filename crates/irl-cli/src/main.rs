@@ -27,6 +27,9 @@ fn main() -> ExitCode {
         Command::Simulate(arguments) => {
             console.start().and_then(|console| apply::simulate(arguments, &console))
         }
+        Command::Posterior(arguments) => {
+            console.start().and_then(|console| apply::posterior(arguments, &console))
+        }
         Command::Example(arguments) => {
             console.start().and_then(|console| example::run(&arguments, &console))
         }

@@ -9,6 +9,7 @@ use crate::{
     Backup, Error, Model, Overrides, Policy, Problem, Reward, Temperature,
     error::{listed, quoted},
     limits,
+    posterior::levelled,
     transfer::outcome_probabilities,
 };
 
@@ -21,6 +22,8 @@ pub struct Agent<'a> {
     pub(crate) parameters: Parameters,
     /// What the weights multiply: the problem's features, unless the reward is not linear in them.
     features: Features,
+    /// The posterior of the rewards, whose mean the weights then are.
+    pub(crate) process: Option<gpirl_vi::Rewards>,
     warnings: Vec<String>,
 }
 
@@ -32,7 +35,17 @@ impl<'a> Agent<'a> {
         model: Option<&Model>,
         overrides: &Overrides,
     ) -> Result<Self, Error> {
+        let (mut warnings, mut process) = (Vec::new(), None);
         let (features, weights) = match model.map(|model| &model.reward) {
+            Some(Reward::Process(_)) if !overrides.weights.is_empty() => {
+                return Err(Error::input(
+                    "a gpirl model has no weights to replace; change the features instead",
+                ));
+            }
+            Some(Reward::Process(fitted)) => {
+                let mean = process.insert(fitted.apply(problem, &mut warnings)?).mean();
+                (problem.environment().features.reward_per_row(), levelled(problem, mean))
+            }
             None if overrides.weights.is_empty() => {
                 return Err(Error::input("there is no reward; give a model, or weights"));
             }
@@ -47,7 +60,6 @@ impl<'a> Agent<'a> {
         check_temperature(temperature)?;
         let lapse_rate = lapse_rate(model, overrides)?;
 
-        let mut warnings = Vec::new();
         if let Some(failure) = model.and_then(|model| model.record.failure.as_ref()) {
             warnings.push(format!("the model comes from a fit that did not converge: {failure}"));
         }
@@ -60,7 +72,15 @@ impl<'a> Agent<'a> {
             believed,
             real,
         };
-        Ok(Self { problem, backup, expert: expert(backup, policy), parameters, features, warnings })
+        Ok(Self {
+            problem,
+            backup,
+            expert: expert(backup, policy),
+            parameters,
+            features,
+            process,
+            warnings,
+        })
     }
 
     /// What had to be assumed to apply the model.

@@ -8,6 +8,7 @@ mod labels;
 pub mod limits;
 mod model;
 mod options;
+mod posterior;
 mod problem;
 mod simulate;
 mod solve;
@@ -24,9 +25,10 @@ pub use model::{
     Bits, Estimate, Interval, LogLikelihood, Model, OutcomeModel, Record, Reward, Score,
 };
 pub use options::{
-    Backup, Beliefs, DEFAULT_SEED, Errors, FitOptions, HeldOut, Method, Optimiser, Overrides,
-    Policy, Prior, SimulateOptions, SolveOptions, Temperature,
+    Backup, Beliefs, Covariance, DEFAULT_SEED, Errors, FitOptions, HeldOut, Method, Optimiser,
+    Overrides, Policy, PosteriorOptions, Prior, SimulateOptions, SolveOptions, Temperature, Warp,
 };
+pub use posterior::{Band, Earner, KernelFeature, Normal, Posterior, Process, RewardEstimate};
 pub use problem::{
     Backdrop, Columns, Definition, Keep, Problem, Tables, UnseenActions, Vocabulary,
 };

@@ -18,6 +18,8 @@ pub const LABEL_BYTES: usize = 1_000;
 pub const UNROLLED_TRANSITIONS: usize = 200_000_000;
 /// Episodes times steps in one simulation.
 pub const SIMULATED_ROWS: usize = 200_000_000;
+/// Samples times rewards in one posterior.
+pub const SAMPLED_REWARDS: usize = 20_000_000;
 /// Bootstrap replicates, and starts of the optimiser.
 pub const REPEATS: usize = 100_000;
 /// Faults reported at once.

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backup, Errors, Method, Prior};
+use crate::{Backup, Errors, Method, Prior, Process};
 
 /// A fitted expert.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub struct Model {
 pub enum Reward {
     /// A weight for each feature.
     Linear(Vec<(String, Estimate)>),
+    /// A posterior over nonlinear functions of the features.
+    Process(Box<Process>),
 }
 
 /// A distribution over outcomes, which some state-action pairs share.
@@ -136,6 +138,15 @@ impl Model {
     pub fn weights(&self) -> &[(String, Estimate)] {
         match &self.reward {
             Reward::Linear(weights) => weights,
+            Reward::Process(_) => &[],
+        }
+    }
+
+    /// The posterior over rewards, if the method has one.
+    pub fn process(&self) -> Option<&Process> {
+        match &self.reward {
+            Reward::Linear(_) => None,
+            Reward::Process(process) => Some(process),
         }
     }
 

@@ -24,6 +24,7 @@ pub fn reward(model: &Model) -> Markup {
     html! {
         h2 { "Estimates" }
         @if count > 0 { (estimates("Weight", &weights, Kind::Number)) }
+        @if let Some(process) = model.process() { (super::process::tables(process)) }
         @if count > MOST_WEIGHTS {
             p.note { "These are the " (MOST_WEIGHTS) " largest of " (counted(count, "weight")) ". The JSON has them all." }
         }

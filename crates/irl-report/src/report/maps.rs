@@ -1,6 +1,6 @@
 //! Reward, value, policy and visits over the states' positions.
 
-use irl::{Agent, Problem};
+use irl::{Agent, PosteriorOptions, Problem};
 use maud::{Markup, html};
 
 use super::{counted, survey::Survey};
@@ -44,12 +44,18 @@ pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey) -> Markup {
         visits.into_iter().flatten().map(|steps| steps.max(0.1)),
     );
     let [surveyed, all] = survey.goals;
+    // Only a Gaussian-process model has a posterior.
+    let posterior = agent.posterior(&PosteriorOptions::default()).ok();
     html! {
         h2 { "Maps" }
         div.panels {
             (canvas.plain("Reward", reward_label, Palette::Viridis, &rewards))
             (Map { starts, goals, ..canvas.map("Value", values, &value_scale) }.draw())
             (Map { arrows: &arrows, goals, ..canvas.map("Policy", &certainty, &policy_scale) }.draw())
+            @if let Some(posterior) = &posterior {
+                (canvas.plain("Uncertainty of the reward", "Posterior sd", Palette::Heat, &super::process::reward_sd(posterior)))
+                (canvas.plain("Uncertainty of the policy", "Doubt", Palette::Heat, &posterior.doubt))
+            }
             @if all > 0 {
                 (canvas.map("Observed visits", &survey.observed_visits, &visit_scale).draw())
                 (canvas.map("Predicted visits", &survey.predicted_visits, &visit_scale).draw())

@@ -3,6 +3,7 @@
 mod choices;
 mod estimates;
 mod maps;
+mod process;
 mod quality;
 mod survey;
 

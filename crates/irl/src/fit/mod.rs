@@ -1,5 +1,6 @@
 //! From a problem and options to a model. Each method has a module.
 
+mod gpirl;
 mod likelihood;
 mod reirl;
 
@@ -35,9 +36,13 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
         (_, held_out) => (all, held_out),
     };
     let job = Job { problem, training, options, monitor };
+    if options.method != Some(Method::Gpirl) {
+        job.refuse(&gpirl::own_options(options))?;
+    }
     let mut model = match options.method.unwrap_or_default() {
         Method::Serd | Method::Mdce => likelihood::fit(job)?,
         Method::Reirl => reirl::fit(job)?,
+        Method::Gpirl => gpirl::fit(job)?,
     };
     if let Some(held_out) = held_out {
         let agent = Agent::new(problem, Some(&model), &Overrides::default())?;

@@ -31,6 +31,8 @@ choices! {
         Mdce = "mdce",
         /// Relative entropy IRL, by importance sampling from counted dynamics
         Reirl = "reirl",
+        /// A nonlinear reward with its uncertainty, as a Gaussian process
+        Gpirl = "gpirl",
     }
     /// How a state's value follows from those of its actions.
     Backup {
@@ -85,6 +87,22 @@ choices! {
         Scoring = "scoring",
         /// Gradient ascent as in the SERD paper's Algorithm 1
         Paper = "paper",
+    }
+    /// How rewards are drawn, given those at the inducing points.
+    Covariance {
+        /// Each by itself (default)
+        #[default]
+        Diagonal = "diagonal",
+        /// Jointly, which takes a matrix of rewards by rewards
+        Full = "full",
+    }
+    /// What is done to a feature with more than two values before the kernel sees it.
+    Warp {
+        /// A logistic function, with a learned centre and width (default)
+        #[default]
+        Logistic = "logistic",
+        /// Nothing
+        None = "none",
     }
 }
 

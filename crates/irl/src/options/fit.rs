@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Backup, Beliefs, Errors, HeldOut, Method, Optimiser, Policy, Prior, Temperature, values,
+    Backup, Beliefs, Covariance, Errors, HeldOut, Method, Optimiser, Policy, Prior, Temperature,
+    Warp, process, values,
 };
 use crate::Keep;
 
@@ -64,6 +65,40 @@ pub struct FitOptions {
     /// The seed of starts, splits and resampling
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub seed: Option<u64>,
+    /// The states whose rewards are inferred directly (default: those that the data say most about)
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_name = "STATE,...",
+            value_delimiter = ',',
+            allow_hyphen_values = true,
+            help_heading = "gpirl"
+        )
+    )]
+    #[serde(deserialize_with = "process::labels", skip_serializing_if = "Vec::is_empty")]
+    pub inducing: Vec<String>,
+    /// The most inducing points to choose (default: 256)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "gpirl"))]
+    pub max_inducing: Option<usize>,
+    /// How the other rewards are drawn, given those
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "gpirl"))]
+    pub covariance: Option<Covariance>,
+    /// Hold the kernel at a variance and a precision, or one precision for each feature
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_name = "VARIANCE,PRECISION,...",
+            value_delimiter = ',',
+            help_heading = "gpirl"
+        )
+    )]
+    #[serde(deserialize_with = "process::numbers", skip_serializing_if = "Vec::is_empty")]
+    pub kernel: Vec<f64>,
+    /// What is done to a feature with more than two values
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "gpirl"))]
+    pub warp: Option<Warp>,
 }
 
 impl FitOptions {
@@ -89,6 +124,11 @@ impl FitOptions {
             starts: own.starts.or(other.starts),
             max_iterations: own.max_iterations.or(other.max_iterations),
             seed: own.seed.or(other.seed),
+            inducing: if own.inducing.is_empty() { other.inducing } else { own.inducing },
+            max_inducing: own.max_inducing.or(other.max_inducing),
+            covariance: own.covariance.or(other.covariance),
+            kernel: if own.kernel.is_empty() { other.kernel } else { own.kernel },
+            warp: own.warp.or(other.warp),
         }
     }
 

@@ -3,10 +3,12 @@
 
 mod choices;
 mod fit;
+mod process;
 mod values;
 
-pub use choices::{Backup, Beliefs, Errors, Method, Optimiser, Policy, Prior};
+pub use choices::{Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy, Prior, Warp};
 pub use fit::FitOptions;
+pub use process::PosteriorOptions;
 use serde::Deserialize;
 pub use values::{HeldOut, Temperature};
 

@@ -70,7 +70,7 @@ impl FromStr for HeldOut {
 }
 
 /// A value as it would be typed after a flag.
-fn as_typed(value: &Value) -> String {
+pub(super) fn as_typed(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(values) => values.iter().map(as_typed).collect::<Vec<_>>().join(","),

@@ -20,6 +20,7 @@ impl Model {
         let record = &self.record;
         let (reward_key, reward) = match &self.reward {
             Reward::Linear(weights) => ("weights", estimates(weights)),
+            Reward::Process(process) => ("rewards", process.reward_json()),
         };
         let mut object = json!({
             "method": self.method,
@@ -45,6 +46,9 @@ impl Model {
             ("bic", record.bic().map(Value::from)),
             ("held_out", record.held_out.map(|score| score.json())),
         ];
+        for (key, value) in self.process().into_iter().flat_map(|process| process.details()) {
+            object[key] = value;
+        }
         for (key, value) in optional {
             if let Some(value) = value {
                 object[key] = value;

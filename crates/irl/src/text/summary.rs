@@ -3,7 +3,7 @@
 use super::{aligned, counted, short};
 use crate::{Errors, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
 
-const IN_JSON: &str = "the JSON has them all";
+pub(super) const IN_JSON: &str = "the JSON has them all";
 
 impl Model {
     /// The estimates and the quality of the fit. Warnings are apart, in the [record](Self::record).
@@ -25,6 +25,7 @@ impl Model {
                 let rows = weights.iter().map(|(name, estimate)| (vec![&**name], *estimate));
                 sections.push(self.estimates(&["weight"], rows));
             }
+            Reward::Process(process) => sections.extend(process.summary()),
         }
         let lapse = self.lapse_rate.map(|rate| (vec!["lapse rate"], rate));
         let noise = [(vec!["temperature"], self.temperature)].into_iter().chain(lapse);

@@ -1,0 +1,264 @@
+//! The fit, in three stages: a Laplace approximation, natural-gradient steps on the Fisher matrix
+//! while the kernel is learned, and steps on the ELBO's own gradient under the final kernel.
+
+mod finish;
+mod laplace;
+mod warm_up;
+
+use irl_dense::apply;
+use irl_grad::{
+    Environment, Expert, Features, Likelihood, LogLikelihood, Monitor, Parameters, Progress,
+    Status, UNWATCHED,
+};
+use mdp_core::{Demonstrations, random_stream};
+use rand::rngs::ChaCha8Rng;
+
+use crate::{
+    Error, Inducing, Kernel, KernelFit, Posterior, Rewards, Settings,
+    conditional::Conditional,
+    elbo::{Draws, Evidence, GROUP, Noise},
+    gaussian::Gaussian,
+    inducing::choose,
+    kernel::{Table, variance},
+    prior::Learner,
+};
+
+/// Unknown dynamics are counted with this many imagined steps for each outcome.
+const PSEUDO_COUNT: f64 = 1.0;
+/// The most that one step moves a mean reward, in units of the temperature.
+const LONGEST_MOVE: f64 = 3.0;
+
+/// A fitted posterior, and how the fit went.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    /// The posterior, for storing and for other problems.
+    pub posterior: Posterior,
+    /// What it says of this problem's rows.
+    pub rewards: Rewards,
+    /// The row that each inducing point is.
+    pub inducing: Vec<usize>,
+    /// How far each feature lowers the log correlation of two rewards, on average.
+    pub relevance: Vec<f64>,
+    /// The mean reward of each row as the weights, with the temperature and the counted dynamics.
+    pub parameters: Parameters,
+    /// The log-likelihood at the mean reward.
+    pub log_likelihood: LogLikelihood,
+    /// The lower bound on the log evidence of the choices, given the kernel.
+    pub elbo: Estimate,
+    /// The share of the last draws that had no finite value, and were moved until they had.
+    pub unbounded_share: f64,
+    /// Why the fit stopped.
+    pub status: Status,
+    /// Each stochastic step.
+    pub trace: Vec<Snapshot>,
+}
+
+/// A Monte Carlo estimate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    /// The estimate.
+    pub value: f64,
+    /// Its standard error.
+    pub std_error: f64,
+}
+
+impl Estimate {
+    /// The mean of independent values.
+    fn of(values: &[f64]) -> Self {
+        let count = values.len() as f64;
+        let std_error = (variance(values.iter().copied()) / (count - 1.0).max(1.0)).sqrt();
+        Self { value: values.iter().sum::<f64>() / count, std_error }
+    }
+}
+
+/// Where one step began.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    /// The ELBO, from this step's draws alone.
+    pub elbo: f64,
+    /// The kernel.
+    pub kernel: Kernel,
+    /// The mean reward at each inducing point of that step.
+    pub inducing_means: Vec<f64>,
+}
+
+/// Fits a posterior over the rewards of the rows of the environment's features.
+pub fn fit(
+    environment: Environment,
+    demonstrations: &Demonstrations,
+    settings: &Settings,
+) -> Result<Fit, Error> {
+    fit_watched(environment, demonstrations, settings, UNWATCHED)
+}
+
+/// [`fit`], with a monitor that hears of progress and may cancel.
+pub fn fit_watched(
+    environment: Environment,
+    demonstrations: &Demonstrations,
+    settings: &Settings,
+    monitor: Monitor,
+) -> Result<Fit, Error> {
+    let table = Table::new(environment.features);
+    let count = settings.inducing.count(table.rows)?;
+    settings.covariance.check(table.rows)?;
+    let expert = Expert::boltzmann(settings.backup);
+    let mut parameters = start(environment, &expert, demonstrations, settings.temperature)?;
+    let (kernel, learner) = match &settings.kernel {
+        KernelFit::Held(kernel) => (kernel.clone(), None),
+        learned => {
+            let (kernel, learner) =
+                Learner::new(table, *learned == KernelFit::Warped, settings.temperature);
+            (kernel, Some(learner))
+        }
+    };
+    kernel.check(table.columns)?;
+
+    let by_row = environment.features.reward_per_row();
+    let mut likelihood =
+        Likelihood::new(Environment { features: &by_row, ..environment }, &expert, demonstrations)?;
+    let mut run = Run {
+        table,
+        settings,
+        monitor,
+        offset: parameters.weights[0],
+        evidence: Evidence::new(likelihood.clone(), parameters.clone()),
+        rng: random_stream(settings.seed, 0),
+        trace: Vec::new(),
+        status: Status::Converged,
+    };
+    let mut rewards = run.warm_up(kernel, learner, count)?;
+    rewards.conditional.set_covariance(settings.covariance)?;
+    let (rewards, elbo, unbounded_share) = run.finish(rewards, environment.mdp.entries())?;
+
+    parameters.weights = rewards.mean();
+    let Rewards { conditional, q } = &rewards;
+    let inducing = conditional.inducing_rows();
+    let posterior = Posterior {
+        kernel: conditional.kernel.clone(),
+        offset: conditional.offset,
+        inducing: table.select(&inducing),
+        mean: q.mean.clone(),
+        precision: (0..inducing.len())
+            .flat_map(|i| (0..=i).map(move |j| q.precision[(i, j)]))
+            .collect(),
+        covariance: settings.covariance,
+    };
+    Ok(Fit {
+        relevance: posterior.kernel.relevance(table),
+        log_likelihood: likelihood.value(&parameters)?,
+        posterior,
+        rewards,
+        inducing,
+        parameters,
+        elbo,
+        unbounded_share,
+        status: run.status,
+        trace: run.trace,
+    })
+}
+
+/// The counted dynamics, and one reward for all rows under which values are finite.
+fn start(
+    environment: Environment,
+    expert: &Expert,
+    demonstrations: &Demonstrations,
+    temperature: f64,
+) -> Result<Parameters, Error> {
+    let Environment { mdp, dynamics, features } = environment;
+    let constant: Features = features.with_table(1, vec![1.0; features.rows()])?;
+    let mut likelihood = Likelihood::new(
+        Environment { features: &constant, ..environment },
+        expert,
+        demonstrations,
+    )?;
+    let counted =
+        dynamics.models().map(|models| models.m_estimate(mdp, demonstrations, PSEUDO_COUNT));
+    let mut parameters =
+        Parameters { temperature, ..Parameters::new(vec![0.0], counted.unwrap_or_default()) };
+    likelihood.find_feasible(&mut parameters, |_| false)?;
+    likelihood.value(&parameters)?;
+    Ok(Parameters { weights: constant.row_rewards(&parameters.weights), ..parameters })
+}
+
+/// What the stages share.
+struct Run<'a> {
+    table: Table<'a>,
+    settings: &'a Settings,
+    monitor: Monitor<'a>,
+    offset: f64,
+    evidence: Evidence<'a>,
+    rng: ChaCha8Rng,
+    trace: Vec<Snapshot>,
+    /// `Converged` until something else stops the fit.
+    status: Status,
+}
+
+impl Run<'_> {
+    /// The conditional on the inducing points that the user gave, or on the best `count`.
+    fn place(&mut self, kernel: Kernel, count: usize) -> Result<Conditional, Error> {
+        let rows = match &self.settings.inducing {
+            Inducing::Rows(rows) => rows.clone(),
+            _ if count == self.table.rows => (0..count).collect(),
+            _ => choose(
+                &kernel,
+                self.table,
+                &self.evidence.information_by_row(&mut self.rng)?,
+                count,
+            ),
+        };
+        Conditional::within(kernel, self.offset, self.table, &rows)
+    }
+
+    fn draw(
+        &mut self,
+        Rewards { conditional, q }: &Rewards,
+        groups: usize,
+    ) -> Result<Draws, Error> {
+        self.evidence.sample(conditional, q, Noise::new(conditional, groups, &mut self.rng))
+    }
+
+    fn is_running(&self) -> bool {
+        self.status == Status::Converged
+    }
+
+    /// Records a step, and says whether it may be taken.
+    fn may_step(
+        &mut self,
+        stage: &'static str,
+        Rewards { conditional, q }: &Rewards,
+        elbo: f64,
+    ) -> bool {
+        let done = self.trace.len();
+        tracing::debug!(stage, done, elbo);
+        if (self.monitor)(&Progress { stage, done, total: None, objective: Some(elbo) }).is_break()
+        {
+            self.status = Status::Cancelled;
+        } else if self.is_running() && done >= self.settings.max_iterations {
+            self.status = Status::OutOfIterations;
+        }
+        if self.is_running() {
+            let inducing_means = apply(conditional.factor.lower(), &q.mean)
+                .iter()
+                .map(|u| self.offset + u)
+                .collect();
+            self.trace.push(Snapshot { elbo, kernel: conditional.kernel.clone(), inducing_means });
+        }
+        self.is_running()
+    }
+
+    /// Adds `step` to the mean, shortened if it would move some reward far.
+    fn shift(&self, conditional: &Conditional, q: &mut Gaussian, step: &[f64]) {
+        let reach = conditional
+            .mean(step)
+            .iter()
+            .map(|moved| (moved - self.offset).abs())
+            .fold(0.0, f64::max);
+        let share = (LONGEST_MOVE * self.settings.temperature / reach).min(1.0);
+        q.mean.iter_mut().zip(step).for_each(|(mean, step)| *mean += share * step);
+    }
+}
+
+/// The mean of each group of draws. Groups are independent, and their members are not.
+fn group_means(bounds: &[f64]) -> impl Iterator<Item = f64> {
+    bounds.chunks_exact(GROUP).map(|group| group.iter().sum::<f64>() / GROUP as f64)
+}
