@@ -183,7 +183,7 @@ pub(crate) fn nearest<'a>(
     // Bounds the time of a refusal among very many or very long labels.
     let mut budget = 20_000_000_usize;
     let lower = word.to_lowercase();
-    let reach = 1 + lower.chars().count() / 3;
+    let reach = (lower.chars().count() + 1) / 3;
     candidates
         .filter(|candidate| candidate.len().abs_diff(word.len()) <= 2 * reach)
         .take_while(|candidate| {

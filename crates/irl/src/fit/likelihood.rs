@@ -15,11 +15,7 @@ use crate::{
 pub(super) fn fit(job: Job) -> Result<Model, Error> {
     let Job { problem, training, options, monitor } = job;
     let method = options.method.unwrap_or_default();
-    let backup = options.backup.unwrap_or(if method == Method::Mdce {
-        Backup::Soft
-    } else {
-        Backup::default()
-    });
+    let backup = options.backup();
     let settings = settings(job, method, backup)?;
     let fit = serd::fit_watched(problem.environment(), training, &settings, monitor)
         .map_err(|error| problem.explain(error))?;

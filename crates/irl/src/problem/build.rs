@@ -47,7 +47,7 @@ impl Problem {
         let record = || Record::new(structure, definition, keep);
         let Walked { sink, goals, warnings } =
             walk::walk(table, definition, &structure.vocabulary, record)?;
-        let demonstrations = sink.recorder.finish();
+        let demonstrations = sink.finish();
         if demonstrations.choices() == 0 {
             let message = "there is no choice here; it takes a row that has an action (or, without \
                            actions, a successor) and is not forced";
@@ -106,7 +106,7 @@ fn build(
     let mut faults = Vec::new();
     if let Some(table) = tables.features
         && let Some(named) =
-            gather(&mut faults, features::read(table, &problem.structure, inferred))
+            gather(&mut faults, features::read(table, &problem.structure, &problem.definition, inferred))
     {
         problem.features = named.features;
         problem.feature_names = Arc::new(named.names);

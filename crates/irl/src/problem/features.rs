@@ -2,7 +2,7 @@
 
 use irl_grad::Features;
 
-use super::{NONE, structure::Structure};
+use super::{Definition, NONE, structure::Structure};
 use crate::{Cell, Error, Labels, Sheet, Table, error::quoted, limits};
 
 /// A feature table, with the names of its columns.
@@ -16,8 +16,7 @@ pub(super) struct Named {
 /// states and actions that they never showed.
 pub(super) fn read(
     table: &mut dyn Table,
-    structure: &Structure,
-    inferred: bool,
+    structure: &Structure, definition: &Definition, inferred: bool,
 ) -> Result<Named, Error> {
     let Structure { vocabulary, mdp, .. } = structure;
     let mut sheet = Sheet::open(table, &["state", "action"])?;
@@ -31,16 +30,15 @@ pub(super) fn read(
     let mut values = Vec::new();
     sheet.each_row(|row| {
         row.check_empty(&gaps)?;
-        let labels = || {
-            let state = row.label(state, &vocabulary.states, "state")?;
-            let action =
-                action.map(|at| row.label_or_none(Some(at), &vocabulary.actions, "action"));
-            Ok::<_, String>((state, action.transpose()?))
-        };
+        
         if inferred && vocabulary.states.find_cell(row.cell(state)).is_none() {
             return Ok(());
         }
-        let (state, action) = labels()?;
+        let state = row.label(state, &vocabulary.states, "state")?;
+let action = match row.label_or_none(action, &vocabulary.actions, "action") {
+Err(_) if inferred && definition.unseen_actions.is_some() => return Ok(()),
+found => action.and(Some(found?)),
+};
         let pairs = match action {
             Some(Some(action)) => match structure.pair(state, action) {
                 Some(pair) => pair..pair + 1,

@@ -1,6 +1,6 @@
 //! Demonstrated moves, checked against the transitions and counted.
 
-use mdp_core::{Recorder, Step};
+use mdp_core::{Demonstrations, Recorder, Step};
 
 use super::{
     Definition, Keep,
@@ -9,10 +9,14 @@ use super::{
 };
 use crate::error::listed;
 
+const BATCH: usize = 1024;
+
 pub(super) struct Record<'a> {
     structure: &'a Structure,
     definition: &'a Definition,
-    pub recorder: Recorder,
+    recorder: Recorder,
+/// Steps are counted in batches, so that their cache misses overlap.
+pending: Vec<(usize, Step)>,
 }
 
 impl<'a> Record<'a> {
@@ -21,8 +25,11 @@ impl<'a> Record<'a> {
             Keep::Episodes => Recorder::keeping_episodes(),
             Keep::Counts => Recorder::counting(),
         };
-        Self { structure, definition, recorder }
-    }
+        Self { structure, definition, recorder, pending: Vec::new() } }
+
+pub fn finish(mut self) -> Demonstrations { self.flush(); self.recorder.finish() }
+
+fn flush(&mut self) { self.pending.drain(..).for_each(|(episode, step)| self.recorder.record(episode, step)); }
 
     /// The pair chosen, if the move is one that the problem allows.
     #[inline]
@@ -101,7 +108,8 @@ impl Sink for Record<'_> {
             next: made.next.map(|next| next_layer * states + next),
             forced: made.forced,
         };
-        self.recorder.record(made.episode as usize, step);
+        self.pending.push((made.episode as usize, step));
+if self.pending.len() == BATCH { self.flush(); }
         Ok(())
     }
 }

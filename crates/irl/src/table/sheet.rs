@@ -215,8 +215,7 @@ impl<'a> Sheet<'a> {
         if let Some((line, text)) = numbers.ambiguous(self.table.suggests_decimal_commas()) {
             let (whole, decimal) = (text.replace(['.', ','], ""), text.replace(',', "."));
             let message = format!(
-                "{} could be {whole} or {decimal}; write {whole} or {text}0, and use no thousands \
-                 separators",
+                "{} could be {whole} or {decimal}; write it as {whole}, or as {text}0 to show a decimal",
                 quoted(&text)
             );
             self.report(Some(line), message);
