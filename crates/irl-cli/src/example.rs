@@ -1,15 +1,12 @@
 //! `irl example`.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
-use bench_env::{CATALOGUE, Entry, FeatureRows, World};
+use bench_env::CATALOGUE;
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use irl::{
-    Backup, Column, Definition, Error, Frame, Keep, Labels, Problem, Tables, Temperature, limits,
-};
-use irl_io::Folder;
-use mdp_core::{Dynamics, Step};
-use serde_json::{Map, json};
+use irl::Error;
+use irl_io::{Example, Folder};
+use serde_json::{Value, json};
 
 use crate::{console::Console, grid::publish};
 
@@ -27,133 +24,23 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     episodes: Option<usize>,
     /// The seed of the world and its episodes
-    #[arg(long, value_name = "N", default_value_t = irl::DEFAULT_SEED)]
-    seed: u64,
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     /// Replace a problem that is already there
     #[arg(long)]
     overwrite: bool,
 }
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Error> {
-    let &Arguments { ref name, size, seed, .. } = arguments;
-    let refused = |error: bench_env::Error| Error::input(error.to_string());
-    let entry = Entry::named(name).map_err(refused)?;
-    let world =
-        console.watch("building", |_| bench_env::by_name(name, size, seed)).map_err(refused)?;
-    let (count, most) = (
-        arguments.episodes.unwrap_or(entry.episodes),
-        limits::SIMULATED_ROWS / world.episode_length,
-    );
-    if count > most {
-        return Err(Error::input(format!(
-            "--episodes is {count}, past the limit of {most} for this world"
-        )));
-    }
-    let folder = Folder::new(&arguments.folder, &[], arguments.overwrite)?;
-    let problem = console.watch("simulating", |_| {
-        let episodes = if count == 0 {
-            Ok(Vec::new())
-        } else {
-            world.episodes(count, world.episode_length, seed)
-        };
-        problem(&world, &episodes.map_err(refused)?)
-    })?;
-
-    let truth: Vec<_> =
-        world.features.names.iter().zip(world.weights().unwrap_or_default()).collect();
-    let mut comment =
-        format!("{name}: {}.\nSize {}, seed {seed}.", entry.about, size.unwrap_or(entry.size));
-    if !truth.is_empty() {
-        let weights: Vec<_> =
-            truth.iter().map(|(name, weight)| format!("{name}={weight}")).collect();
-        comment += &format!("\nTrue weights: {}", weights.join(","));
-    }
-    let truth: Map<_, _> =
-        truth.into_iter().map(|(name, &weight)| (name.clone(), weight.into())).collect();
-    publish(&problem, &folder, &comment, json!({ "true_weights": truth }), console)
-}
-
-/// A world as a problem whose fit options are those of the world's expert.
-fn problem(world: &World, episodes: &[Vec<Step>]) -> Result<Problem, Error> {
-    let mut definition = Definition::new(world.mdp.discount());
-    definition.goals = world.goals.iter().map(u32::to_string).collect();
-    definition.fit.backup = (world.backup == mdp_core::Backup::Soft).then_some(Backup::Soft);
-    definition.fit.temperature =
-        (world.temperature != 1.0).then_some(Temperature::Fixed(world.temperature));
-    let axis = |axis: usize| Column::Numbers(world.positions.iter().map(|at| at[axis]).collect());
-    let positions = Frame::new("positions")
-        .with("state", indices(0..world.positions.len()))
-        .with("x", axis(0))
-        .with("y", axis(1));
-    let tables = Tables {
-        transitions: Some(transitions(world)),
-        features: Some(features(world)),
-        demonstrations: (!episodes.is_empty()).then(|| demonstrations(world, episodes)),
-        positions: (!world.positions.is_empty()).then_some(positions),
-        ..Tables::default()
-    };
-    Problem::new(definition, tables, Keep::Episodes)
-}
-
-fn indices(indices: impl Iterator<Item = usize>) -> Column {
-    Column::Indices(indices.map(|index| index as u32).collect())
-}
-
-fn coded(names: &[String], codes: impl Iterator<Item = usize>) -> Column {
-    Column::Coded(Arc::new(Labels::from_iter(names)), codes.map(|code| code as u32).collect())
-}
-
-fn with_pairs(table: Frame, world: &World, pairs: impl Iterator<Item = usize> + Clone) -> Frame {
-    table.with("state", indices(pairs.clone().map(|pair| world.mdp.state_of(pair)))).with(
-        "action",
-        coded(&world.action_names, pairs.map(|pair| world.action_of_pair[pair] as usize)),
+    let &Arguments { ref name, ref folder, size, episodes, seed, overwrite } = arguments;
+    let folder = Folder::new(folder, &[], overwrite)?;
+    let Example { problem, true_weights, comment } =
+        console.watch("generating", |_| irl_io::example(name, size, episodes, seed))?;
+    publish(
+        &problem,
+        &folder,
+        &comment,
+        json!({ "true_weights": Value::from_iter(true_weights) }),
+        console,
     )
-}
-
-fn transitions(world: &World) -> Frame {
-    let mdp = &world.mdp;
-    let pairs = (0..mdp.pairs()).flat_map(|pair| mdp.entries_of(pair).map(move |_| pair));
-    let successors = (0..mdp.pairs()).flat_map(|pair| mdp.successors_of(pair)).copied();
-    let table = with_pairs(Frame::new("transitions"), world, pairs.clone())
-        .with("next_state", Column::Indices(successors.collect()));
-    match &world.dynamics {
-        Dynamics::Known(known) => table.with("probability", Column::Numbers(known.clone())),
-        Dynamics::Learned(models) => {
-            let outcomes = (0..mdp.pairs()).flat_map(|pair| models.outcomes_of_pair(pair));
-            table
-                .with(
-                    "model",
-                    coded(&world.model_names, pairs.filter_map(|pair| models.model_of(pair))),
-                )
-                .with("outcome", coded(&world.outcome_names, outcomes))
-        }
-    }
-}
-
-fn features(world: &World) -> Frame {
-    let (table, features) = (Frame::new("features"), &world.features);
-    let table = match features.rows {
-        FeatureRows::States => table.with("state", indices(0..world.mdp.states())),
-        FeatureRows::Pairs => with_pairs(table, world, 0..world.mdp.pairs()),
-    };
-    features.names.iter().enumerate().fold(table, |table, (column, name)| {
-        let values = features.values.iter().copied().skip(column).step_by(features.columns());
-        table.with(name, Column::Numbers(values.collect()))
-    })
-}
-
-fn demonstrations(world: &World, episodes: &[Vec<Step>]) -> Frame {
-    let steps = episodes.iter().flatten();
-    let numbers =
-        episodes.iter().enumerate().flat_map(|(episode, steps)| steps.iter().map(move |_| episode));
-    let table = Frame::new("demonstrations").with("episode", indices(numbers));
-    let table =
-        with_pairs(table, world, steps.clone().filter_map(|step| Some(step.pair? as usize))).with(
-            "next_state",
-            Column::Indices(steps.clone().filter_map(|step| step.next).collect()),
-        );
-    match world.goals.is_empty() {
-        true => table,
-        false => table.with("goal", Column::Indices(steps.filter_map(|step| step.goal).collect())),
-    }
 }

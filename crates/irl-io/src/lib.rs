@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod binary;
+mod example;
 mod folder;
 mod grid;
 mod output;
@@ -15,6 +16,7 @@ use std::{fmt::Display, path::Path};
 pub use binary::{
     load_model, model_from_bytes, model_to_bytes, problem_from_bytes, problem_to_bytes, save_model,
 };
+pub use example::{Example, example};
 pub use folder::Folder;
 pub use grid::{Grid, GridOptions, grid};
 pub use output::Output;

@@ -63,8 +63,10 @@ impl<'a> Agent<'a> {
         if let Some(failure) = model.and_then(|model| model.record.failure.as_ref()) {
             warnings.push(format!("the model comes from a fit that did not converge: {failure}"));
         }
-        if model.is_none() { warnings.extend(unused_fit_options(problem, overrides, backup, temperature)); }
-let (real, believed) = outcome_probabilities(problem, model, &mut warnings)?;
+        if model.is_none() {
+            warnings.extend(unused_fit_options(problem, overrides, backup, temperature));
+        }
+        let (real, believed) = outcome_probabilities(problem, model, &mut warnings)?;
         let policy = if lapse_rate.is_some() { Policy::Lapse } else { Policy::Boltzmann };
         let parameters = Parameters {
             policy: lapse_rate.into_iter().map(Lapse::logit).collect(),
@@ -202,11 +204,17 @@ pub(crate) fn check_temperature(temperature: f64) -> Result<(), Error> {
 }
 
 /// A warning if weights alone are applied to another kind of expert than a fit would assume.
-fn unused_fit_options(problem: &Problem, overrides: &Overrides, backup: Backup, temperature: f64) -> Option<String> {
-let fit = &problem.definition().fit;
-let other_backup = overrides.backup.is_none() && fit.backup() != backup;
-let other_temperature = overrides.temperature.is_none() && fit.temperature.is_some_and(|own| own != Temperature::Fixed(temperature));
-(other_backup || other_temperature).then(|| format!("using the {backup} backup at temperature {temperature}, unlike the problem's [fit] table; \
+fn unused_fit_options(
+    problem: &Problem,
+    overrides: &Overrides,
+    backup: Backup,
+    temperature: f64,
+) -> Option<String> {
+    let fit = &problem.definition().fit;
+    let other_backup = overrides.backup.is_none() && fit.backup() != backup;
+    let other_temperature = overrides.temperature.is_none()
+        && fit.temperature.is_some_and(|own| own != Temperature::Fixed(temperature));
+    (other_backup || other_temperature).then(|| format!("using the {backup} backup at temperature {temperature}, unlike the problem's [fit] table; \
              give --backup and --temperature to choose"))
 }
 

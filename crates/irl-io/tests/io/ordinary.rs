@@ -127,3 +127,17 @@ fn without_transitions_the_successors_are_those_seen() {
         "state,action,next_state\n1,go,1\n1,go,2\n1,wait,1\n2,go,3\n2,wait,2\n3,go,1\n3,wait,3\n";
     assert_eq!(inferred.mdp(), read(&garden_with("transitions.csv", listed)).unwrap().mdp());
 }
+
+#[test]
+fn a_long_file_loses_no_row_and_no_line_number() {
+    let rows = "a,1,go\r\n".repeat(200_000);
+    let with_ending = |ending: &str| {
+        read(&garden_with("demonstrations.csv", &format!("episode,state,action\r\n{rows}{ending}")))
+    };
+    assert_eq!(with_ending("").unwrap().demonstrations().unwrap().choices(), 200_000);
+    for ending in ["a,1,gone", "a,1,\"go", "a,1,go,,more"] {
+        assert!(with_ending(ending).unwrap_err().to_string().contains(".csv:200002: "), "{ending}");
+    }
+    let runaway = format!("a,1,\"{}", rows.repeat(4));
+    assert!(with_ending(&runaway).unwrap_err().to_string().contains("longer than the limit"));
+}

@@ -133,9 +133,14 @@ impl FitOptions {
     }
 
     /// The backup that was asked for, or else the method's own.
-pub(crate) fn backup(&self) -> Backup { self.backup.unwrap_or(match self.method.unwrap_or_default() { Method::Serd => Backup::default(), _ => Backup::Soft }) }
+    pub(crate) fn backup(&self) -> Backup {
+        self.backup.unwrap_or(match self.method.unwrap_or_default() {
+            Method::Serd => Backup::default(),
+            _ => Backup::Soft,
+        })
+    }
 
-/// The least that a problem must keep of its demonstrations to be fitted with these options.
+    /// The least that a problem must keep of its demonstrations to be fitted with these options.
     pub fn keep(&self) -> Keep {
         let needs_episodes = matches!(self.errors, Some(Errors::Sandwich | Errors::Bootstrap))
             || matches!(self.held_out, Some(HeldOut::Share(_)))

@@ -105,8 +105,10 @@ fn build(
     // The remaining tables stand alone, so the faults of all of them are reported together.
     let mut faults = Vec::new();
     if let Some(table) = tables.features
-        && let Some(named) =
-            gather(&mut faults, features::read(table, &problem.structure, &problem.definition, inferred))
+        && let Some(named) = gather(
+            &mut faults,
+            features::read(table, &problem.structure, &problem.definition, inferred),
+        )
     {
         problem.features = named.features;
         problem.feature_names = Arc::new(named.names);

@@ -92,11 +92,12 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub(crate) const STANDARD: [&str; 7] =
+    /// The standard headings.
+    pub const STANDARD: [&str; 7] =
         ["episode", "step", "state", "action", "next_state", "forced", "goal"];
 
     /// The user's heading for each of [`STANDARD`](Self::STANDARD), or else the standard one.
-    pub(crate) fn headings(&self) -> [&str; 7] {
+    pub fn headings(&self) -> [&str; 7] {
         let Self { episode, step, state, action, next_state, forced, goal } = self;
         let own = [episode, step, state, action, next_state, forced, goal];
         std::array::from_fn(|index| own[index].as_deref().unwrap_or(Self::STANDARD[index]))

@@ -16,7 +16,9 @@ pub(super) struct Named {
 /// states and actions that they never showed.
 pub(super) fn read(
     table: &mut dyn Table,
-    structure: &Structure, definition: &Definition, inferred: bool,
+    structure: &Structure,
+    definition: &Definition,
+    inferred: bool,
 ) -> Result<Named, Error> {
     let Structure { vocabulary, mdp, .. } = structure;
     let mut sheet = Sheet::open(table, &["state", "action"])?;
@@ -30,15 +32,15 @@ pub(super) fn read(
     let mut values = Vec::new();
     sheet.each_row(|row| {
         row.check_empty(&gaps)?;
-        
+
         if inferred && vocabulary.states.find_cell(row.cell(state)).is_none() {
             return Ok(());
         }
         let state = row.label(state, &vocabulary.states, "state")?;
-let action = match row.label_or_none(action, &vocabulary.actions, "action") {
-Err(_) if inferred && definition.unseen_actions.is_some() => return Ok(()),
-found => action.and(Some(found?)),
-};
+        let action = match row.label_or_none(action, &vocabulary.actions, "action") {
+            Err(_) if inferred && definition.unseen_actions.is_some() => return Ok(()),
+            found => action.and(Some(found?)),
+        };
         let pairs = match action {
             Some(Some(action)) => match structure.pair(state, action) {
                 Some(pair) => pair..pair + 1,

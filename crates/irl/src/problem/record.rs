@@ -15,8 +15,8 @@ pub(super) struct Record<'a> {
     structure: &'a Structure,
     definition: &'a Definition,
     recorder: Recorder,
-/// Steps are counted in batches, so that their cache misses overlap.
-pending: Vec<(usize, Step)>,
+    /// Steps are counted in batches, so that their cache misses overlap.
+    pending: Vec<(usize, Step)>,
 }
 
 impl<'a> Record<'a> {
@@ -25,11 +25,17 @@ impl<'a> Record<'a> {
             Keep::Episodes => Recorder::keeping_episodes(),
             Keep::Counts => Recorder::counting(),
         };
-        Self { structure, definition, recorder, pending: Vec::new() } }
+        Self { structure, definition, recorder, pending: Vec::new() }
+    }
 
-pub fn finish(mut self) -> Demonstrations { self.flush(); self.recorder.finish() }
+    pub fn finish(mut self) -> Demonstrations {
+        self.flush();
+        self.recorder.finish()
+    }
 
-fn flush(&mut self) { self.pending.drain(..).for_each(|(episode, step)| self.recorder.record(episode, step)); }
+    fn flush(&mut self) {
+        self.pending.drain(..).for_each(|(episode, step)| self.recorder.record(episode, step));
+    }
 
     /// The pair chosen, if the move is one that the problem allows.
     #[inline]
@@ -109,7 +115,9 @@ impl Sink for Record<'_> {
             forced: made.forced,
         };
         self.pending.push((made.episode as usize, step));
-if self.pending.len() == BATCH { self.flush(); }
+        if self.pending.len() == BATCH {
+            self.flush();
+        }
         Ok(())
     }
 }

@@ -26,9 +26,15 @@ impl Cell<'_> {
     #[inline(always)]
     fn trimmed(self) -> Self {
         // Rebuilt field by field: copying a cell whole, just after it was stored, stalls the processor.
-let text = match self { Self::Text(text) => text, Self::Number(number) => return Self::Number(number), Self::Empty => return Self::Empty };
+        let text = match self {
+            Self::Text(text) => text,
+            Self::Number(number) => return Self::Number(number),
+            Self::Empty => return Self::Empty,
+        };
         let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-        if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) { return Self::Text(text); }
+        if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) {
+            return Self::Text(text);
+        }
         Some(text.trim()).filter(|text| !text.is_empty()).map_or(Self::Empty, Self::Text)
     }
 

@@ -1,0 +1,139 @@
+//! The built-in worlds, as problems.
+
+use std::sync::Arc;
+
+use bench_env::{Entry, FeatureRows, World};
+use irl::{
+    Backup, Column, DEFAULT_SEED, Definition, Error, Frame, Keep, Labels, Problem, Tables,
+    Temperature, limits,
+};
+use mdp_core::{Dynamics, Step};
+
+/// A generated problem, with the truth behind it.
+#[derive(Clone, Debug)]
+pub struct Example {
+    /// The problem, whose fit options are those of the expert.
+    pub problem: Problem,
+    /// The expert's weights. Empty if its reward is not linear in the features.
+    pub true_weights: Vec<(String, f64)>,
+    /// A few lines about it, for the top of a problem file.
+    pub comment: String,
+}
+
+/// A world of [`bench_env::CATALOGUE`] with demonstrations. `None` asks for what is usual for it.
+pub fn example(
+    name: &str,
+    size: Option<usize>,
+    episodes: Option<usize>,
+    seed: Option<u64>,
+) -> Result<Example, Error> {
+    let refused = |error: bench_env::Error| Error::input(error.to_string());
+    let (entry, seed) = (Entry::named(name).map_err(refused)?, seed.unwrap_or(DEFAULT_SEED));
+    let world = bench_env::by_name(name, size, seed).map_err(refused)?;
+    let most = limits::SIMULATED_ROWS / world.episode_length;
+    let episodes = match episodes.unwrap_or(entry.episodes) {
+        0 => Vec::new(),
+        count if count <= most => {
+            world.episodes(count, world.episode_length, seed).map_err(refused)?
+        }
+        count => {
+            return Err(Error::input(format!(
+                "{count} episodes are past the limit of {most} for this world"
+            )));
+        }
+    };
+    let weights = world.weights().unwrap_or_default().iter().copied();
+    let true_weights: Vec<_> = world.features.names.iter().cloned().zip(weights).collect();
+    let mut comment =
+        format!("{name}: {}.\nSize {}, seed {seed}.", entry.about, size.unwrap_or(entry.size));
+    if !true_weights.is_empty() {
+        let weights: Vec<_> =
+            true_weights.iter().map(|(name, weight)| format!("{name}={weight}")).collect();
+        comment += &format!("\nTrue weights: {}", weights.join(","));
+    }
+    Ok(Example { problem: problem(&world, &episodes)?, true_weights, comment })
+}
+
+fn problem(world: &World, episodes: &[Vec<Step>]) -> Result<Problem, Error> {
+    let mut definition = Definition::new(world.mdp.discount());
+    definition.goals = world.goals.iter().map(u32::to_string).collect();
+    definition.fit.backup = (world.backup == mdp_core::Backup::Soft).then_some(Backup::Soft);
+    definition.fit.temperature =
+        (world.temperature != 1.0).then_some(Temperature::Fixed(world.temperature));
+    let axis = |axis: usize| Column::Numbers(world.positions.iter().map(|at| at[axis]).collect());
+    let positions = Frame::new("positions")
+        .with("state", indices(0..world.positions.len()))
+        .with("x", axis(0))
+        .with("y", axis(1));
+    let tables = Tables {
+        transitions: Some(transitions(world)),
+        features: Some(features(world)),
+        demonstrations: (!episodes.is_empty()).then(|| demonstrations(world, episodes)),
+        positions: (!world.positions.is_empty()).then_some(positions),
+        ..Tables::default()
+    };
+    Problem::new(definition, tables, Keep::Episodes)
+}
+
+fn indices(indices: impl Iterator<Item = usize>) -> Column {
+    Column::Indices(indices.map(|index| index as u32).collect())
+}
+
+fn coded(names: &[String], codes: impl Iterator<Item = usize>) -> Column {
+    Column::Coded(Arc::new(Labels::from_iter(names)), codes.map(|code| code as u32).collect())
+}
+
+fn with_pairs(table: Frame, world: &World, pairs: impl Iterator<Item = usize> + Clone) -> Frame {
+    table.with("state", indices(pairs.clone().map(|pair| world.mdp.state_of(pair)))).with(
+        "action",
+        coded(&world.action_names, pairs.map(|pair| world.action_of_pair[pair] as usize)),
+    )
+}
+
+fn transitions(world: &World) -> Frame {
+    let mdp = &world.mdp;
+    let pairs = (0..mdp.pairs()).flat_map(|pair| mdp.entries_of(pair).map(move |_| pair));
+    let successors = (0..mdp.pairs()).flat_map(|pair| mdp.successors_of(pair)).copied();
+    let table = with_pairs(Frame::new("transitions"), world, pairs.clone())
+        .with("next_state", Column::Indices(successors.collect()));
+    match &world.dynamics {
+        Dynamics::Known(known) => table.with("probability", Column::Numbers(known.clone())),
+        Dynamics::Learned(models) => {
+            let outcomes = (0..mdp.pairs()).flat_map(|pair| models.outcomes_of_pair(pair));
+            table
+                .with(
+                    "model",
+                    coded(&world.model_names, pairs.filter_map(|pair| models.model_of(pair))),
+                )
+                .with("outcome", coded(&world.outcome_names, outcomes))
+        }
+    }
+}
+
+fn features(world: &World) -> Frame {
+    let (table, features) = (Frame::new("features"), &world.features);
+    let table = match features.rows {
+        FeatureRows::States => table.with("state", indices(0..world.mdp.states())),
+        FeatureRows::Pairs => with_pairs(table, world, 0..world.mdp.pairs()),
+    };
+    features.names.iter().enumerate().fold(table, |table, (column, name)| {
+        let values = features.values.iter().copied().skip(column).step_by(features.columns());
+        table.with(name, Column::Numbers(values.collect()))
+    })
+}
+
+fn demonstrations(world: &World, episodes: &[Vec<Step>]) -> Frame {
+    let steps = episodes.iter().flatten();
+    let numbers =
+        episodes.iter().enumerate().flat_map(|(episode, steps)| steps.iter().map(move |_| episode));
+    let table = Frame::new("demonstrations").with("episode", indices(numbers));
+    let table =
+        with_pairs(table, world, steps.clone().filter_map(|step| Some(step.pair? as usize))).with(
+            "next_state",
+            Column::Indices(steps.clone().filter_map(|step| step.next).collect()),
+        );
+    match world.goals.is_empty() {
+        true => table,
+        false => table.with("goal", Column::Indices(steps.filter_map(|step| step.goal).collect())),
+    }
+}
