@@ -1,5 +1,6 @@
 //! Experiments and benchmarks, run as `cargo xtask`. Each command has a module.
 
+mod bench;
 mod reproduce;
 
 use clap::Parser;
@@ -10,10 +11,13 @@ use clap::Parser;
 enum Command {
     /// Run the papers' experiments, and write a page of figures with the CSV behind each
     Reproduce(reproduce::Options),
+    /// Time every feature, beside its peer where it has one, and check that the answers agree
+    Bench(bench::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Reproduce(options) => reproduce::run(&options),
+        Command::Bench(options) => bench::run(&options),
     }
 }

@@ -44,8 +44,18 @@ pub(crate) fn bucket_ends(buckets: usize, keys: &[u32]) -> Vec<u32> {
     ends
 }
 
+/// Where each state can go in one step, whatever the action.
+#[derive(Clone, Debug)]
+pub(crate) struct Neighbours {
+    /// Each other state once.
+    pub lists: Adjacency,
+    /// For each entry, 0 if it stays in its state, or else 1 + its successor's place in the list.
+    pub slots: Vec<u32>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Structure {
+    neighbours: OnceLock<Neighbours>,
     predecessors: OnceLock<Adjacency>,
     elimination: OnceLock<Option<Elimination>>,
     acyclic: OnceLock<bool>,
@@ -68,25 +78,38 @@ impl Mdp {
             [self.entry_starts[pairs.start] as usize..self.entry_starts[pairs.end] as usize]
     }
 
+    /// Each state's distinct successors, telling `note` the slot of each entry.
+    fn list_neighbours(&self, mut note: impl FnMut(u32)) -> Adjacency {
+        // For each state, 1 + where it was last listed.
+        let mut listed_at = vec![0; self.states()];
+        let (mut starts, mut states) =
+            (Vec::with_capacity(self.states() + 1), Vec::with_capacity(self.entries() / 2));
+        for state in 0..self.states() {
+            let first = states.len() as u32;
+            starts.push(first);
+            for &next in self.successors_of_state(state) {
+                let listed_at = &mut listed_at[next as usize];
+                if *listed_at <= first && next as usize != state {
+                    states.push(next);
+                    *listed_at = states.len() as u32;
+                }
+                note(listed_at.saturating_sub(first));
+            }
+        }
+        starts.push(states.len() as u32);
+        Adjacency { starts, states }
+    }
+
+    pub(crate) fn neighbours(&self) -> &Neighbours {
+        self.structure.neighbours.get_or_init(|| {
+            let mut slots = Vec::with_capacity(self.entries());
+            Neighbours { lists: self.list_neighbours(|slot| slots.push(slot)), slots }
+        })
+    }
+
     /// For each state, the other states from which some action can reach it.
     pub(crate) fn predecessors(&self) -> &Adjacency {
-        self.structure.predecessors.get_or_init(|| {
-            let mut last_listed_by = vec![u32::MAX; self.states()];
-            let mut forward =
-                Adjacency { starts: Vec::with_capacity(self.states() + 1), states: Vec::new() };
-            forward.states.reserve(self.entries() / 2);
-            forward.starts.push(0);
-            for state in 0..self.states() as u32 {
-                last_listed_by[state as usize] = state;
-                for &next in self.successors_of_state(state as usize) {
-                    if std::mem::replace(&mut last_listed_by[next as usize], state) != state {
-                        forward.states.push(next);
-                    }
-                }
-                forward.starts.push(forward.states.len() as u32);
-            }
-            forward.reversed()
-        })
+        self.structure.predecessors.get_or_init(|| self.list_neighbours(drop).reversed())
     }
 
     /// The plan for direct factorisations, unless their factors would be too large to hold.

@@ -7,86 +7,76 @@
 //! ```text
 //! (I - L)^-1 M (I - U)^-1 v = t + (I - L)^-1 (v + (D - 2I) t),    t = (I - U)^-1 v
 //! ```
+//!
+//! The triangles are flat lists of entries. Rows of two or three entries would make a loop per row
+//! mispredict all the time, and a list read with its indices swapped is the transpose.
 
 use super::{Matrix, SMALLEST_PIVOT};
-use crate::kernels::{gather, lanes, vectorised};
+use crate::kernels::{LANES, Lanes, add_scaled, lanes, vectorised};
 
 const MOST_ITERATIONS: usize = 20_000;
 /// Longer rows are not searched for `U(j,i)`: that is quadratic work, and their entries are small.
 const LONGEST_SEARCHED_ROW: usize = 32;
 
-#[derive(Debug)]
-struct Triangle {
-    starts: Vec<u32>,
-    columns: Vec<u32>,
-    values: Vec<f64>,
+/// The shadow residual, which repeats. The usual choice, the first residual, breaks down when sparse.
+static SHADOW: [Lanes; 128] = {
+    let (mut table, mut state, mut index) = ([[0.0; LANES]; 128], 1u32, 0);
+    while index < table.len() * LANES {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        table[index / LANES][index % LANES] = state as f64 / u32::MAX as f64 - 0.25;
+        index += 1;
+    }
+    table
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Entry {
+    row: u32,
+    column: u32,
+    value: f64,
 }
 
-impl Triangle {
-    fn with_capacity(rows: usize, entries: usize) -> Self {
-        let mut starts = Vec::with_capacity(rows + 1);
-        starts.push(0);
-        Self { starts, columns: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
-    }
-
-    #[inline(always)]
-    fn row(&self, row: usize) -> (&[f64], &[u32]) {
-        let entries = self.starts[row] as usize..self.starts[row + 1] as usize;
-        (&self.values[entries.clone()], &self.columns[entries])
-    }
-
-    #[inline(always)]
-    fn times<const N: usize>(&self, row: usize, x: &[[f64; N]]) -> [f64; N] {
-        let (values, columns) = self.row(row);
-        gather(values, columns, x)
-    }
-
-    /// Closes the row being written, multiplied by `scale`.
-    fn end_row(&mut self, scale: f64) {
-        let first = self.starts[self.starts.len() - 1] as usize;
-        self.values[first..].iter_mut().for_each(|value| *value *= scale);
-        self.starts.push(self.columns.len() as u32);
-    }
-}
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Preconditioned {
-    lower: Triangle,
-    upper: Triangle,
+    /// Both sorted by row.
+    lower: Vec<Entry>,
+    upper: Vec<Entry>,
     inverse_pivots: Vec<f64>,
     /// `D - 2I`, after scaling.
     remainder: Vec<f64>,
-    /// BiCGSTAB's shadow residual. The usual choice, the first residual, breaks down when sparse.
-    shadow: Vec<f64>,
 }
 
 impl Preconditioned {
     /// `None` if a pivot vanishes, which happens only if `M` is singular.
     pub fn new(matrix: &Matrix) -> Option<Self> {
         let rows = matrix.diagonal.len();
+        let below: usize =
+            (0..rows).map(|row| matrix.row(row).filter(|&(column, _)| column < row).count()).sum();
         let [mut lower, mut upper] =
-            [(); 2].map(|()| Triangle::with_capacity(rows, matrix.columns.len()));
-        let mut inverse_pivots = Vec::with_capacity(rows);
+            [below, matrix.columns.len() - below].map(|count| vec![Entry::default(); count + 1]);
+        let mut inverse_pivots: Vec<f64> = Vec::with_capacity(rows);
+        let (mut lower_end, mut upper_end) = (0, 0);
         for row in 0..rows {
             let mut pivot = matrix.diagonal[row];
             for (column, value) in matrix.row(row) {
-                if column < row {
-                    let (values, columns) = upper.row(column);
-                    if columns.len() <= LONGEST_SEARCHED_ROW {
-                        let back = values
-                            .iter()
-                            .zip(columns)
-                            .map(|(&u, &to)| if to as usize == row { u } else { 0.0 });
-                        pivot -= value * back.sum::<f64>();
-                    }
+                // Written to both lists, and kept by one, as a branch here is a coin toss.
+                let entry = Entry { row: row as u32, column: column as u32, value };
+                (lower[lower_end], upper[upper_end]) = (entry, entry);
+                lower_end += usize::from(column < row);
+                upper_end += usize::from(column > row);
+                if matrix.entries_of(column).len() <= LONGEST_SEARCHED_ROW {
+                    let back: f64 =
+                        matrix.row(column).map(|(to, value)| value * f64::from(to == row)).sum();
+                    let scale =
+                        inverse_pivots.get(column.min(row.saturating_sub(1))).unwrap_or(&0.0);
+                    pivot -= value * back * scale * f64::from(column < row);
                 }
-                let side = if column < row { &mut lower } else { &mut upper };
-                side.columns.push(column as u32);
-                side.values.push(value);
             }
             inverse_pivots.push((pivot > SMALLEST_PIVOT).then(|| pivot.recip())?);
-            lower.end_row(inverse_pivots[row]);
-            upper.end_row(inverse_pivots[row]);
+        }
+        for triangle in [&mut lower, &mut upper] {
+            triangle.pop();
+            triangle.iter_mut().for_each(|entry| entry.value *= inverse_pivots[entry.row as usize]);
         }
         let remainder = matrix
             .diagonal
@@ -94,133 +84,181 @@ impl Preconditioned {
             .zip(&inverse_pivots)
             .map(|(d, inverse)| d * inverse - 2.0)
             .collect();
-        let scramble = |row: u64| {
-            (row + 1)
-                .wrapping_mul(0x9E37_79B9_7F4A_7C15)
-                .rotate_left(29)
-                .wrapping_mul(0xBF58_476D_1CE4_E5B9)
-        };
-        let shadow = (0..rows as u64)
-            .map(|row| (scramble(row) >> 40) as f64 / f64::from(1 << 24) - 0.25)
-            .collect();
-        Some(Self { lower, upper, inverse_pivots, remainder, shadow })
+        Some(Self { lower, upper, inverse_pivots, remainder })
     }
 
-    /// Solves in place, where row `i` is `b[order[i]]`. On `false`, `b` is unchanged.
+    /// Solves in place, where row `i` is `b[order[i]]`. `N` is 1 or [`LANES`]. On `false`, `b` is unchanged.
     pub fn solve<const N: usize>(
         &self,
         b: &mut [[f64; N]],
         order: &[u32],
+        transposed: bool,
         tolerance: f64,
         keep_going: impl Fn(usize) -> bool,
     ) -> bool {
+        let operator = Operator::<N> { factors: self, transposed };
+        // Transposing moves the division by the pivots from the right-hand side to the solution.
+        let scale =
+            |row: usize, applies: bool| if applies { self.inverse_pivots[row] } else { 1.0 };
         vectorised(
             #[inline(always)]
             || {
-                let mut residual = vec![[0.0; N]; order.len()];
-                for (row, &state) in order.iter().enumerate() {
-                    let below = self.lower.times(row, &residual);
-                    residual[row] =
-                        lanes(|k| self.inverse_pivots[row] * b[state as usize][k] + below[k]);
+                let mut residual = vec![[0.0; LANES]; (order.len() * N).div_ceil(LANES)];
+                for (row, (residual, &state)) in
+                    by_row::<N>(&mut residual).iter_mut().zip(order).enumerate()
+                {
+                    add_scaled(residual, scale(row, !transposed), &b[state as usize]);
                 }
-                let Some(mut x) = self.bicgstab(residual, tolerance, keep_going) else {
+                operator.forward(by_row(&mut residual));
+                let Some(mut x) = operator.bicgstab(residual, tolerance, keep_going) else {
                     return false;
                 };
-                for (row, &state) in order.iter().enumerate().rev() {
-                    let above = self.upper.times(row, &x);
-                    x[row] = lanes(|k| x[row][k] + above[k]);
-                    b[state as usize] = x[row];
+                operator.backward(by_row(&mut x));
+                for (row, (x, &state)) in by_row::<N>(&mut x).iter().zip(order).enumerate() {
+                    b[state as usize] = lanes(|k| scale(row, transposed) * x[k]);
                 }
                 true
             },
         )
     }
+}
 
-    /// Each lane runs its own iteration. One that has converged stands still.
+/// Vectors are stored in whole [`Lanes`], so that their arithmetic is vectorised even when `N` is 1.
+#[inline(always)]
+fn by_row<const N: usize>(vector: &mut [Lanes]) -> &mut [[f64; N]] {
+    vector.as_flattened_mut().as_chunks_mut().0
+}
+
+struct Operator<'a, const N: usize> {
+    factors: &'a Preconditioned,
+    transposed: bool,
+}
+
+impl<const N: usize> Operator<'_, N> {
     #[inline(always)]
-    fn bicgstab<const N: usize>(
+    fn substitute<'e>(&self, entries: impl Iterator<Item = &'e Entry>, x: &mut [[f64; N]]) {
+        for &Entry { row, column, value } in entries {
+            let (to, from) = if self.transposed { (column, row) } else { (row, column) };
+            let known = x[from as usize];
+            add_scaled(&mut x[to as usize], value, &known);
+        }
+    }
+
+    /// `(I - L)^-1`.
+    #[inline(always)]
+    fn forward(&self, x: &mut [[f64; N]]) {
+        self.substitute(
+            if self.transposed { &self.factors.upper } else { &self.factors.lower }.iter(),
+            x,
+        );
+    }
+
+    /// `(I - U)^-1`.
+    #[inline(always)]
+    fn backward(&self, x: &mut [[f64; N]]) {
+        self.substitute(
+            if self.transposed { &self.factors.lower } else { &self.factors.upper }.iter().rev(),
+            x,
+        );
+    }
+
+    /// Leaves the operator's result as the sum of `output` and `t`, which must hold `input`.
+    #[inline(always)]
+    fn apply(&self, input: &[Lanes], t: &mut [Lanes], output: &mut [Lanes]) {
+        self.backward(by_row(t));
+        let terms = input
+            .as_flattened()
+            .as_chunks::<N>()
+            .0
+            .iter()
+            .zip(&*by_row::<N>(t))
+            .zip(&self.factors.remainder);
+        for (output, ((input, t), remainder)) in by_row::<N>(output).iter_mut().zip(terms) {
+            *output = lanes(|k| input[k] + remainder * t[k]);
+        }
+        self.forward(by_row(output));
+    }
+
+    /// Turns partial sums into each lane's total.
+    #[inline(always)]
+    fn total(partial: Lanes) -> Lanes {
+        if N == 1 { [partial.iter().sum(); LANES] } else { partial }
+    }
+
+    /// Each right-hand side runs its own iteration. One that has converged stands still.
+    #[inline(always)]
+    fn bicgstab(
         &self,
-        mut r: Vec<[f64; N]>,
+        mut r: Vec<Lanes>,
         tolerance: f64,
         keep_going: impl Fn(usize) -> bool,
-    ) -> Option<Vec<[f64; N]>> {
-        let rows = r.len();
-        let zeros = || vec![[0.0; N]; rows];
+    ) -> Option<Vec<Lanes>> {
+        let zeros = || vec![[0.0; LANES]; r.len()];
         let (mut x, mut p, mut v, mut t, mut scratch) =
             (zeros(), zeros(), zeros(), zeros(), zeros());
-        let shadow = &self.shadow[..rows];
-        let (mut rho, mut norm) = ([0.0; N], [0.0; N]);
-        for (r, shadow) in r.iter().zip(shadow) {
-            rho = lanes(|k| rho[k] + shadow * r[k]);
-            norm = lanes(|k| norm[k] + r[k] * r[k]);
+        let shadow = |index: usize| &SHADOW[index % SHADOW.len()];
+        let add_product =
+            |sum: &mut Lanes, a: &Lanes, b: &Lanes| *sum = lanes(|k| sum[k] + a[k] * b[k]);
+        let (mut rho, mut norm) = ([0.0; LANES], [0.0; LANES]);
+        for (index, r) in r.iter().enumerate() {
+            add_product(&mut rho, shadow(index), r);
+            add_product(&mut norm, r, r);
         }
-        let target: [f64; N] = lanes(|k| tolerance * tolerance * norm[k]);
-        let (mut beta, mut omega) = ([0.0; N], [0.0; N]);
+        (rho, norm) = (Self::total(rho), Self::total(norm));
+        let target: Lanes = lanes(|k| tolerance * tolerance * norm[k]);
+        let (mut beta, mut omega) = ([0.0; LANES], [0.0; LANES]);
         for iteration in 0..MOST_ITERATIONS {
-            if (0..N).all(|k| norm[k] <= target[k] && norm[k].is_finite()) {
-                return Some(x);
-            }
-            if norm.iter().any(|norm| !norm.is_finite()) || !keep_going(iteration) {
+            if norm.iter().any(|norm| !norm.is_finite()) {
                 break;
             }
-            let ratio = |above: [f64; N], below: [f64; N]| -> [f64; N] {
+            if (0..LANES).all(|k| norm[k] <= target[k]) {
+                return Some(x);
+            }
+            if !keep_going(iteration) {
+                break;
+            }
+            let ratio = |above: Lanes, below: Lanes| -> Lanes {
                 lanes(|k| {
                     if norm[k] > target[k] && below[k] != 0.0 { above[k] / below[k] } else { 0.0 }
                 })
             };
 
-            for ((p, r), v) in p.iter_mut().zip(&r).zip(&v) {
+            for (((p, scratch), r), v) in p.iter_mut().zip(&mut scratch).zip(&r).zip(&v) {
                 *p = lanes(|k| r[k] + beta[k] * (p[k] - omega[k] * v[k]));
+                *scratch = *p;
             }
-            let mut shadow_v = [0.0; N];
-            self.apply(&p, &mut v, &mut scratch, |row, v| {
-                shadow_v = lanes(|k| shadow_v[k] + shadow[row] * v[k])
-            });
-            let alpha = ratio(rho, shadow_v);
-            for (r, v) in r.iter_mut().zip(&v) {
-                *r = lanes(|k| r[k] - alpha[k] * v[k]);
+            self.apply(&p, &mut scratch, &mut v);
+            let mut shadow_v = [0.0; LANES];
+            for (index, (v, scratch)) in v.iter_mut().zip(&scratch).enumerate() {
+                add_scaled(v, 1.0, scratch);
+                add_product(&mut shadow_v, shadow(index), v);
             }
+            let alpha = ratio(rho, Self::total(shadow_v));
 
-            let (mut t_r, mut t_t) = ([0.0; N], [0.0; N]);
-            self.apply(&r, &mut t, &mut scratch, |row, t| {
-                t_r = lanes(|k| t_r[k] + t[k] * r[row][k]);
-                t_t = lanes(|k| t_t[k] + t[k] * t[k]);
-            });
-            omega = ratio(t_r, t_t);
-            let (mut next_rho, mut next_norm) = ([0.0; N], [0.0; N]);
-            for ((((x, r), p), t), shadow) in x.iter_mut().zip(&mut r).zip(&p).zip(&t).zip(shadow) {
+            for ((r, scratch), v) in r.iter_mut().zip(&mut scratch).zip(&v) {
+                *r = lanes(|k| r[k] - alpha[k] * v[k]);
+                *scratch = *r;
+            }
+            self.apply(&r, &mut scratch, &mut t);
+            let (mut t_r, mut t_t) = ([0.0; LANES], [0.0; LANES]);
+            for ((t, scratch), r) in t.iter_mut().zip(&scratch).zip(&r) {
+                add_scaled(t, 1.0, scratch);
+                add_product(&mut t_r, t, r);
+                add_product(&mut t_t, t, t);
+            }
+            omega = ratio(Self::total(t_r), Self::total(t_t));
+
+            let (mut next_rho, mut next_norm) = ([0.0; LANES], [0.0; LANES]);
+            for (index, (((x, r), p), t)) in x.iter_mut().zip(&mut r).zip(&p).zip(&t).enumerate() {
                 *x = lanes(|k| x[k] + alpha[k] * p[k] + omega[k] * r[k]);
                 *r = lanes(|k| r[k] - omega[k] * t[k]);
-                next_rho = lanes(|k| next_rho[k] + shadow * r[k]);
-                next_norm = lanes(|k| next_norm[k] + r[k] * r[k]);
+                add_product(&mut next_rho, shadow(index), r);
+                add_product(&mut next_norm, r, r);
             }
+            next_rho = Self::total(next_rho);
             beta = ratio(lanes(|k| next_rho[k] * alpha[k]), lanes(|k| rho[k] * omega[k]));
-            (rho, norm) = (next_rho, next_norm);
+            (rho, norm) = (next_rho, Self::total(next_norm));
         }
         None
-    }
-
-    /// Applies the preconditioned operator, and shows each finished row to `observe`.
-    #[inline(always)]
-    fn apply<const N: usize>(
-        &self,
-        input: &[[f64; N]],
-        output: &mut [[f64; N]],
-        scratch: &mut [[f64; N]],
-        mut observe: impl FnMut(usize, [f64; N]),
-    ) {
-        let rows = input.len();
-        let (output, scratch, remainder) =
-            (&mut output[..rows], &mut scratch[..rows], &self.remainder[..rows]);
-        for row in (0..rows).rev() {
-            let above = self.upper.times(row, scratch);
-            scratch[row] = lanes(|k| input[row][k] + above[k]);
-        }
-        for row in 0..rows {
-            let (t, below) = (scratch[row], self.lower.times(row, scratch));
-            scratch[row] = lanes(|k| input[row][k] + remainder[row] * t[k] + below[k]);
-            output[row] = lanes(|k| t[k] + scratch[row][k]);
-            observe(row, output[row]);
-        }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::{Chain, structure::bucket_ends};
+use crate::{
+    Chain,
+    structure::{Neighbours, bucket_ends},
+};
 
 #[derive(Debug)]
 pub(crate) struct Matrix {
@@ -22,39 +25,42 @@ impl Matrix {
         order: Vec<u32>,
     ) -> Self {
         const ABSENT: u32 = u32::MAX;
+        let Neighbours { lists, slots } = mdp.neighbours();
         let mut position = vec![ABSENT; mdp.states()];
         for (row, &state) in order.iter().enumerate() {
             position[state as usize] = row as u32;
         }
-        let mut diagonal = Vec::with_capacity(order.len());
-        let mut starts = Vec::with_capacity(order.len() + 1);
-        let (mut columns, mut values) =
-            (Vec::with_capacity(4 * order.len()), Vec::with_capacity(4 * order.len()));
-        let mut mass = vec![0.0; mdp.states()];
-        let mut touched = Vec::new();
-        starts.push(0);
-        for &state in &order {
-            for pair in mdp.pairs_of(state as usize).filter(|&pair| policy[pair] != 0.0) {
-                for (&next, probability) in
-                    mdp.successors_of(pair).iter().zip(&probabilities[mdp.entries_of(pair)])
+        // The model is read in its own order, which is far kinder to the cache than the rows' order.
+        // Each state has one mass for staying, and then one for each neighbour.
+        let masses_of = |state: usize| {
+            lists.starts[state] as usize + state..=lists.starts[state + 1] as usize + state
+        };
+        let mut masses = vec![0.0; lists.states.len() + mdp.states()];
+        for state in (0..mdp.states()).filter(|&state| position[state] != ABSENT) {
+            let masses = &mut masses[masses_of(state)];
+            for pair in mdp.pairs_of(state).filter(|&pair| policy[pair] != 0.0) {
+                let (entries, weight) = (mdp.entries_of(pair), discount * policy[pair]);
+                for (&slot, probability) in
+                    slots[entries.clone()].iter().zip(&probabilities[entries])
                 {
-                    if mass[next as usize] == 0.0 {
-                        touched.push(next);
-                    }
-                    mass[next as usize] += policy[pair] * probability;
+                    masses[slot as usize] += weight * probability;
                 }
             }
-            diagonal.push(1.0 - discount * std::mem::take(&mut mass[state as usize]));
-            for next in touched.drain(..) {
-                let (column, value) =
-                    (position[next as usize], std::mem::take(&mut mass[next as usize]));
-                if column != ABSENT && value != 0.0 {
-                    columns.push(column);
-                    values.push(discount * value);
-                }
-            }
-            starts.push(columns.len() as u32);
         }
+        let (mut diagonal, mut starts) = (vec![0.0; order.len()], vec![0; order.len() + 1]);
+        let (mut columns, mut values) =
+            (vec![0; lists.states.len() + 1], vec![0.0; lists.states.len() + 1]);
+        let mut count = 0;
+        for (row, &state) in order.iter().enumerate() {
+            let masses = &masses[masses_of(state as usize)];
+            for (&next, &mass) in lists.of(state as usize).iter().zip(&masses[1..]) {
+                (columns[count], values[count]) = (position[next as usize], mass);
+                count += usize::from((columns[count] != ABSENT) & (mass != 0.0));
+            }
+            (diagonal[row], starts[row + 1]) = (1.0 - masses[0], count as u32);
+        }
+        columns.truncate(count);
+        values.truncate(count);
         Self { order, diagonal, starts, columns, values }
     }
 
@@ -75,7 +81,7 @@ impl Matrix {
 
     /// The multiplications in one iteration of BiCGSTAB.
     pub fn iteration_cost(&self) -> f64 {
-        (2 * self.columns.len() + 16 * self.order.len()) as f64
+        (3 * self.columns.len() + 4 * self.order.len()) as f64
     }
 
     pub fn transposed(&self) -> Self {

@@ -46,7 +46,7 @@ pub struct System<'m> {
     /// The work that is expected of this system, in single right-hand sides.
     load: f64,
     factorise_at_once: bool,
-    preconditioned: [OnceLock<Option<Preconditioned>>; 2],
+    preconditioned: OnceLock<Option<Preconditioned>>,
     factors: OnceLock<Option<Factors<'m>>>,
     iterations: AtomicUsize,
 }
@@ -66,7 +66,7 @@ impl<'m> System<'m> {
             matrix: Matrix::new(&Chain { mdp, probabilities, policy }, discount, order),
             load: 1.0,
             factorise_at_once: false,
-            preconditioned: Default::default(),
+            preconditioned: OnceLock::new(),
             factors: OnceLock::new(),
             iterations: AtomicUsize::new(0),
         }
@@ -127,10 +127,7 @@ impl<'m> System<'m> {
     ) -> Result<(), Singular> {
         if !self.factorise_at_once {
             let preconditioned =
-                self.preconditioned[usize::from(transposed)].get_or_init(|| match transposed {
-                    true => Preconditioned::new(&self.matrix.transposed()),
-                    false => Preconditioned::new(&self.matrix),
-                });
+                self.preconditioned.get_or_init(|| Preconditioned::new(&self.matrix));
             let keep_going = |iterations| {
                 self.iterations.fetch_add(1, Relaxed);
                 !self.factorising_pays(iterations)
@@ -138,6 +135,7 @@ impl<'m> System<'m> {
             if preconditioned.as_ref().ok_or(Singular)?.solve(
                 b,
                 self.states(),
+                transposed,
                 tolerance,
                 keep_going,
             ) {

@@ -1,0 +1,83 @@
+//! The programs that the benchmark runs: our command, and a Python with the peers and our package.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+pub struct Tools {
+    pub irl: PathBuf,
+    python: PathBuf,
+    scripts: PathBuf,
+}
+
+impl Tools {
+    /// Builds the command, and installs into an environment beside it.
+    pub fn prepare(base_python: &Path, with_package: bool) -> Result<Self> {
+        let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let (root, scripts) = (xtask.join(".."), xtask.join("bench"));
+        let irl =
+            std::env::current_exe()?.with_file_name(format!("irl{}", std::env::consts::EXE_SUFFIX));
+        let environment = irl.with_file_name("bench-python");
+        let python =
+            environment.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" });
+        eprintln!("Building the command, and installing the peers into {}", environment.display());
+        output_of(
+            Command::new(env!("CARGO"))
+                .args(["build", "--release", "--package", "irl-cli"])
+                .current_dir(&root),
+            "",
+        )?;
+        if !python.exists() {
+            output_of(Command::new(base_python).args(["-m", "venv"]).arg(&environment), "")?;
+        }
+        let mut install = Command::new(&python);
+        install
+            .args(["-m", "pip", "install", "--requirement"])
+            .arg(scripts.join("requirements.txt"));
+        output_of(install.args(with_package.then_some(&root)), "")?;
+        Ok(Self { irl, python, scripts })
+    }
+
+    /// The versions of Python and of the peers.
+    pub fn versions(&self) -> Result<String> {
+        let python = output_of(Command::new(&self.python).arg("--version"), "")?;
+        let installed = output_of(Command::new(&self.python).args(["-m", "pip", "freeze"]), "")?;
+        let is_peer = |line: &&str| {
+            ["econirl=", "numpy=", "pandas=", "quantecon=", "scipy="]
+                .iter()
+                .any(|name| line.starts_with(name))
+        };
+        let peers: Vec<_> =
+            installed.lines().filter(is_peer).map(|line| line.replace("==", " ")).collect();
+        Ok(format!("{}, {}", python.trim(), peers.join(", ")))
+    }
+
+    /// Hands a request to `bench/run.py`.
+    pub fn ask(&self, request: &Value) -> Result<Value> {
+        let answer = output_of(
+            Command::new(&self.python).arg(self.scripts.join("run.py")),
+            &request.to_string(),
+        )?;
+        Ok(serde_json::from_str(&answer)?)
+    }
+}
+
+/// Runs a program to its end, and fails with what it said if it does.
+pub fn output_of(command: &mut Command, input: &str) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().with_context(|| format!("cannot run {program}"))?;
+    child.stdin.take().context("no standard input")?.write_all(input.as_bytes())?;
+    let output = child.wait_with_output()?;
+    ensure!(
+        output.status.success(),
+        "{program} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8(output.stdout)?)
+}
