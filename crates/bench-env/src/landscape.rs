@@ -10,6 +10,8 @@ use crate::{Error, lattice::Lattice};
 /// Where the goal and the starts lie, on a map whose side is 1.
 const GOAL: [f64; 2] = [0.24, 0.16];
 const STARTS: [[f64; 2]; 4] = [[0.08, 0.72], [0.34, 0.9], [0.62, 0.76], [0.9, 0.9]];
+/// The largest map that the expert crosses within an episode or so.
+const WALKABLE_SIZE: usize = 48;
 
 /// A square grey map with its terrain, a goal and a few starts. Cells are numbered row by row.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,21 +81,33 @@ impl Landscape {
 
     /// The goal: the open cell nearest to a fixed point in the north-west.
     pub fn goal(&self) -> usize {
-        self.open_cell_near(GOAL)
+        self.cell_near(GOAL, false)
     }
 
     /// The starts: the open cells nearest to four fixed points in the south.
+    ///
+    /// On a map of more than 48 cells a side, no episode from there would meet the goal or the
+    /// forest. Four more starts then lie within reach of the goal, and four in the forest.
     pub fn starts(&self) -> Vec<usize> {
-        STARTS.iter().map(|&point| self.open_cell_near(point)).collect()
+        let mut starts = STARTS.map(|point| self.cell_near(point, false)).to_vec();
+        if self.size > WALKABLE_SIZE {
+            let share = WALKABLE_SIZE as f64 / 2.0 / self.size as f64;
+            let closer = |point: [f64; 2]| {
+                [0, 1].map(|axis| GOAL[axis] + share * (point[axis] - GOAL[axis]))
+            };
+            starts.extend(STARTS.map(|point| self.cell_near(closer(point), false)));
+            starts.extend(STARTS.map(|[x, _]| self.cell_near([x, 0.5], true)));
+        }
+        starts
     }
 
-    fn open_cell_near(&self, point: [f64; 2]) -> usize {
+    fn cell_near(&self, point: [f64; 2], in_forest: bool) -> usize {
         let lattice = Lattice { size: self.size };
         (0..lattice.cells())
-            .filter(|&cell| !self.forest[cell])
+            .filter(|&cell| self.forest[cell] == in_forest)
             .map(|cell| (cell, distance(lattice.unit_position(cell), point)))
             .min_by(|a, b| a.1.total_cmp(&b.1))
-            .expect("the brightest cell is open")
+            .expect("the brightest cell is open, and the darkest is forest")
             .0
     }
 }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use bench_env::*;
 use mdp_core::{Chain, Demonstrations};
 
@@ -78,4 +80,16 @@ fn the_best_route_cuts_through_the_forest_from_some_starts_and_not_from_others()
             "seed {seed}: no detour in {steps:?}"
         );
     }
+}
+
+#[test]
+fn on_a_large_map_episodes_still_meet_the_goal_and_every_outcome_model() {
+    let landscape = Landscape::generate(160, 0).unwrap();
+    let world = satellite_on(&landscape).unwrap();
+    let steps = world.episodes(100, world.episode_length, 0).unwrap().concat();
+    assert!(steps.iter().any(|step| step.state as usize == landscape.goal()));
+    let models = world.dynamics.models().unwrap();
+    let seen: HashSet<_> =
+        steps.iter().map(|step| models.model_of(step.pair.unwrap() as usize)).collect();
+    assert_eq!(seen.len(), 9);
 }
