@@ -134,7 +134,7 @@ impl ColourScale {
             @match &self.key {
                 Key::Bar { label } => {
                     (self.raster(&Vec::from_iter(0..SHADES), SHADES.into(), [x, y, width, BAR]))
-                    @for (value, text) in self.span.ticks(6) {
+                    @for (value, text) in self.span.ticks(7) {
                         @let at = x + self.span.share(value) * width;
                         path d=(polyline([[at, y + BAR], [at, y + BAR + 3.0]])) stroke=(MUTED) {}
                         text x=(Px(at)) y=(Px(y + BAR + 16.0)) text-anchor="middle" fill=(MUTED) { (text) }

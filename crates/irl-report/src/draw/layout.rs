@@ -48,12 +48,15 @@ impl Layout {
         };
         let grid = grid_pitch(&axes).filter(fills_enough);
         let dots = grid.is_none() && count <= MOST_DOTS;
+        let per_side =
+            |density: f64| (density * (count as f64).sqrt()).round().clamp(8.0, MOST_CELLS);
         let cells = match grid {
             Some(pitch) => cover(pitch, ((longest / pitch + 0.5) / MOST_CELLS).ceil()),
+            // A dot should rarely hide another, and a bin should rarely be empty by chance.
+            None if longest.is_normal() && dots => cover(longest / per_side(1.5), 1.0),
             None if longest.is_normal() => {
-                // A bin should rarely be empty by chance, while a dot should rarely hide another.
-                let per_side = (count as f64).sqrt() * if dots { 1.5 } else { 0.45 };
-                cover(longest / per_side.clamp(8.0, MOST_CELLS - 1.0), 1.0)
+                let side = longest / (per_side(0.45) - 1e-6);
+                Bins { corner: low, side, shape: extent.map(|extent| (extent / side) as usize + 1) }
             }
             None => Bins { corner: low.map(|low| low - 0.5), side: 1.0, shape: [1, 1] },
         };

@@ -12,7 +12,7 @@ use super::{
 const SIDE: f64 = 320.0;
 const LEFT: f64 = 20.0;
 const TOP: f64 = 30.0;
-const MOST_ARROWS_PER_SIDE: usize = 32;
+const MOST_ARROWS_PER_SIDE: usize = 24;
 
 /// A map of one value for each state of a [`Layout`].
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +95,7 @@ impl<'a> Map<'a> {
                 image x=(x) y=(y) width=(width) height=(height) preserveAspectRatio="none"
                     href=(data_address(backdrop.media_type, backdrop.bytes)) {}
             }
-            g opacity=[self.backdrop.map(|_| "0.55")] { (self.colours(&view)) }
+            g opacity=[self.backdrop.map(|_| "0.68")] { (self.colours(&view)) }
             @if !self.arrows.is_empty() { (self.darts(&view)) }
             (self.markers(&view))
             (self.scale.draw_key([LEFT, key], SIDE))

@@ -126,7 +126,7 @@ fn surprises(problem: &Problem, tallies: &[Tally]) -> Markup {
         tallies.iter().filter(|tally| tally.seen > tally.expected()).collect();
     surprising.sort_by(|a, b| deviance(b).total_cmp(&deviance(a)));
     let headings = html! {
-        th.label { "Least expected, in state" } th.label { "Choice" } th { "Observed" } th { "Predicted" }
+        th.label { "Biggest surprises, in state" } th.label { "Choice" } th { "Observed" } th { "Predicted" }
     };
     let rows = html! {
         @for tally in surprising.iter().take(SURPRISES) {

@@ -90,7 +90,7 @@ fn estimates(heading: &str, rows: &[(&str, Estimate)], kind: Kind) -> Markup {
     let has_intervals = rows.iter().any(|(_, estimate)| estimate.interval.is_some());
     let headings = html! {
         th.label { (heading) } th { "Estimate" }
-        @if has_intervals { th { "Std error" } th { "95% interval" } td.wide {} }
+        @if has_intervals { th { "Std error" } th { "95% interval" } th.wide {} }
     };
     let rows = html! {
         @for &(name, estimate) in rows {

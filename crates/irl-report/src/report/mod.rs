@@ -27,6 +27,9 @@ pub fn report(problem: &Problem, model: &Model) -> Result<String, Error> {
             Ok(survey) => {
                 (maps::maps(problem, &agent, &survey))
                 (choices::choices(problem, &survey))
+                @if problem.demonstrations().is_some_and(|all| all.choices() > model.record.choices) {
+                    p.note { "Observed visits and choices include the episodes that were held out." }
+                }
             }
             Err(error) => p.alert { "The model makes no predictions: " (error) }
         }

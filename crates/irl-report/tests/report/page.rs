@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use irl::{Column, Definition, FitOptions, Frame, HeldOut, Keep, Method, Model, Problem, Tables};
 use irl_report::report;
 
@@ -7,7 +9,9 @@ use crate::texts;
 /// Every kind of label starts with `mark`.
 fn ring(places: usize, mark: &str, definition: Definition) -> Problem {
     let labels = |kind: &str, numbers: &mut dyn Iterator<Item = usize>| {
-        Column::text(numbers.map(|number| format!("{mark}{kind}{number}")))
+        let codes: Vec<u32> = numbers.map(|number| number as u32).collect();
+        let names = (0..=*codes.iter().max().unwrap()).map(|code| format!("{mark}{kind}{code}"));
+        Column::Coded(Arc::new(names.collect()), codes)
     };
     let rows = 0..4 * places;
     let transitions = Frame::new("transitions")
@@ -129,6 +133,6 @@ fn a_horizon_is_reported_by_step() {
 #[test]
 fn the_page_stays_small_at_a_hundred_thousand_states() {
     let problem = ring(100_000, "", Definition::new(0.9));
-    let page = report(&problem, &fit(&ring(8, "", Definition::new(0.9)))).unwrap();
+    let page = report(&problem, &fit(&problem)).unwrap();
     assert!(page.len() < 300_000, "{} bytes", page.len());
 }
