@@ -112,7 +112,7 @@ impl fmt::Display for Section {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let decimals = out.precision().unwrap_or(DECIMALS);
         for table in &self.tables {
-            let lines = table.lines(|value| format!("{value:.decimals$}"));
+            let lines = table.lines(|value| fixed(value, decimals).replace('−', "-"));
             let width =
                 |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
             writeln!(out, "  {}", table.caption)?;

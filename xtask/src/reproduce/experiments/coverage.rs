@@ -15,10 +15,13 @@ use crate::reproduce::{
 };
 
 const SIDE: usize = 6;
-const EPISODES: usize = 200;
+/// In the smaller data sets, an action that the expert avoids is seen only a few times.
+const EPISODES: [usize; 2] = [200, 2000];
 const STEPS: usize = 20;
 /// The share of each outcome distribution that is spread evenly, so that no probability is zero.
 const SPREAD: f64 = 0.15;
+
+const LABELS: [&str; 3] = ["episodes", "method", "dynamics"];
 
 /// Each method, with the backup that it assumes and the expert has.
 const METHODS: [(&str, Backup, DynamicsFit); 3] = [
@@ -34,74 +37,109 @@ struct Hits {
     dynamics: Vec<bool>,
 }
 
+/// The coverage of each parameter, in one method's fits to data sets of one kind.
+struct Coverage {
+    labels: [String; 3],
+    style: usize,
+    weights: Vec<f64>,
+    dynamics: Vec<f64>,
+    not_converged: usize,
+}
+
 pub fn run(study: &Study) -> Result<Section> {
     let data_sets = study.effort.data_sets;
     let seeds: Vec<u64> = (0..data_sets).map(|set| study.seed(Draw::Training, set)).collect();
-    let mut summary = Table::new(
-        "Share of 95% intervals that hold the truth",
-        ["method", "dynamics", "for weights", "for dynamics", "not converged"],
-    );
-    let mut data = Table::new("", ["method", "dynamics", "block", "parameter", "coverage"]);
-    let mut series = Vec::new();
-    for (style, (method, backup, estimate)) in METHODS.into_iter().enumerate() {
-        let learned = World { backup, ..small_world(study.seed(Draw::NewMap, 0))? };
-        for (dynamics, world) in
-            [("known", learned.clone().with_known_dynamics()), ("learned", learned)]
-        {
-            let scenario = Scenario::of(world)?;
-            let hits = in_parallel(method, &seeds, |&seed| check(&scenario, estimate, seed))?;
-            let blocks = [
-                ("weights", shares(&hits, |fit| &fit.weights)),
-                ("dynamics", shares(&hits, |fit| &fit.dynamics)),
-            ];
-            let pooled = blocks
-                .iter()
-                .map(|(_, shares)| Cell::Number(shares.iter().sum::<f64>() / shares.len() as f64));
-            let failed = Cell::text(hits.iter().filter(|fit| !fit.converged).count());
-            summary
-                .push([method, dynamics].map(Cell::text).into_iter().chain(pooled).chain([failed]));
-            for (block, shares) in &blocks {
-                for (parameter, &share) in shares.iter().enumerate() {
-                    data.push(
-                        [method, dynamics, block]
-                            .map(Cell::text)
-                            .into_iter()
-                            .chain([Cell::text(parameter), Cell::Number(share)]),
-                    );
-                }
+    let world = small_world(study.seed(Draw::NewMap, 0))?;
+    let (mut results, mut panels) = (Vec::new(), Vec::new());
+    for episodes in EPISODES {
+        let first = results.len();
+        for (style, (method, backup, estimate)) in METHODS.into_iter().enumerate() {
+            let learned = World { backup, ..world.clone() };
+            for (dynamics, world) in
+                [("known", learned.clone().with_known_dynamics()), ("learned", learned)]
+            {
+                let scenario = Scenario::of(world)?;
+                let fits = in_parallel(method, &seeds, |&seed| {
+                    check(&scenario, estimate, episodes, seed)
+                })?;
+                results.push(Coverage {
+                    labels: [episodes.to_string(), method.into(), dynamics.into()],
+                    style,
+                    weights: shares(&fits, |fit| &fit.weights),
+                    dynamics: shares(&fits, |fit| &fit.dynamics),
+                    not_converged: fits.iter().filter(|fit| !fit.converged).count(),
+                });
             }
-            let [_, (_, by_outcome)] = &blocks;
-            if !by_outcome.is_empty() {
-                let point = |(outcome, &share)| Point::new(outcome as f64, share);
-                series.push(Series::new(
-                    method,
-                    Mark::Dots(style),
-                    by_outcome.iter().enumerate().map(point),
-                ));
+        }
+        panels.push(chart(episodes, &results[first..]).draw());
+    }
+    Ok(Section {
+        text: vec![format!(
+            "{data_sets} data sets of each size, with {STEPS} steps to an episode. The world is a satellite grid of \
+             {SIDE} by {SIDE} random grey values, where episodes start anywhere and no outcome is \
+             impossible. Each method has its default settings and the expert that it assumes. A \
+             missing interval counts as a miss."
+        )],
+        figures: vec![Figure {
+            name: "coverage",
+            panels,
+            columns: 2,
+            data: by_parameter(&results),
+        }],
+        tables: vec![pooled(&results)],
+        notes: Vec::new(),
+    })
+}
+
+fn pooled(results: &[Coverage]) -> Table {
+    let headings = LABELS.into_iter().chain(["for weights", "for dynamics", "not converged"]);
+    let mut table = Table::new("Share of 95% intervals that hold the truth", headings);
+    let mean = |shares: &[f64]| Cell::Number(shares.iter().sum::<f64>() / shares.len() as f64);
+    for Coverage { labels, weights, dynamics, not_converged, .. } in results {
+        table.push(labels.iter().map(Cell::text).chain([
+            mean(weights),
+            mean(dynamics),
+            Cell::text(not_converged),
+        ]));
+    }
+    table
+}
+
+fn by_parameter(results: &[Coverage]) -> Table {
+    let mut table = Table::new("", LABELS.into_iter().chain(["block", "parameter", "coverage"]));
+    for Coverage { labels, weights, dynamics, .. } in results {
+        for (block, shares) in [("weights", weights), ("dynamics", dynamics)] {
+            for (parameter, &share) in shares.iter().enumerate() {
+                table.push(labels.iter().map(Cell::text).chain([
+                    Cell::text(block),
+                    Cell::text(parameter),
+                    Cell::Number(share),
+                ]));
             }
         }
     }
-    series.push(Series::new(
-        "nominal",
-        Mark::Reference,
-        series[0].points.iter().map(|point| Point::new(point.x, serd::COVERAGE)),
-    ));
-    let chart = Chart {
-        title: "Each outcome probability".into(),
-        x: Axis::linear("Outcome"),
+    table
+}
+
+fn chart(episodes: usize, results: &[Coverage]) -> Chart {
+    let dots = |result: &Coverage| {
+        let points = result
+            .dynamics
+            .iter()
+            .zip(0..)
+            .map(|(&share, outcome)| Point::new(outcome.into(), share));
+        Series::new(&result.labels[1], Mark::Dots(result.style), points)
+    };
+    let mut series: Vec<Series> =
+        results.iter().filter(|result| !result.dynamics.is_empty()).map(dots).collect();
+    let nominal = series[0].points.iter().map(|point| Point::new(point.x, serd::COVERAGE));
+    series.push(Series::new("95%", Mark::Reference, nominal));
+    Chart {
+        title: format!("Each probability, from {episodes} episodes"),
+        x: Axis::linear("Outcome, model by model"),
         y: Axis::linear("Coverage"),
         series,
-    };
-    Ok(Section {
-        text: vec![format!(
-            "{data_sets} data sets of {EPISODES} episodes of {STEPS} steps, on a satellite grid of {SIDE} by {SIDE} random \
-             grey values where episodes start anywhere and no outcome is impossible. Each method has its \
-             default settings and the expert that it assumes. A missing interval counts as a miss."
-        )],
-        figures: vec![Figure { name: "coverage", panels: vec![chart.draw()], columns: 1, data }],
-        tables: vec![summary],
-        notes: Vec::new(),
-    })
+    }
 }
 
 fn small_world(seed: u64) -> Result<World> {
@@ -112,7 +150,7 @@ fn small_world(seed: u64) -> Result<World> {
     Ok(World { starts: (0..(SIDE * SIDE) as u32).collect(), episode_length: STEPS, ..world })
 }
 
-fn check(scenario: &Scenario, dynamics: DynamicsFit, seed: u64) -> Result<Hits> {
+fn check(scenario: &Scenario, dynamics: DynamicsFit, episodes: usize, seed: u64) -> Result<Hits> {
     let truth = &scenario.truth.parameters;
     let settings = Settings {
         temperature: Temperature::Fixed(truth.temperature),
@@ -121,7 +159,7 @@ fn check(scenario: &Scenario, dynamics: DynamicsFit, seed: u64) -> Result<Hits> 
         seed,
         ..Settings::default()
     };
-    let fit = serd::fit(scenario.environment(), &scenario.demonstrate(EPISODES, seed), &settings)?;
+    let fit = serd::fit(scenario.environment(), &scenario.demonstrate(episodes, seed), &settings)?;
     let uncertainty = fit.uncertainty.context("a fit has no intervals")?;
     let hits = |intervals: &[Option<Interval>], truths: &[f64]| {
         let holds = |(interval, truth): (&Option<Interval>, &f64)| {
