@@ -1,0 +1,43 @@
+"""Inverse reinforcement learning on finite decision problems.
+
+Make a `Problem`, `fit` a `Model` to its demonstrations, and then `solve`, `evaluate` or `simulate`
+that model on the same problem or another. Keywords are the flags of the `irl` command.
+"""
+
+from ._apply import Solution, evaluate, simulate, solve
+from ._errors import ConvergenceError, IrlWarning, NoSolutionError
+from ._fit import fit
+from ._model import Model
+from ._native import VERSION
+from ._options import Definition, FitOptions, Overrides
+from ._posterior import Normal, Posterior, posterior
+from ._problem import Problem
+from ._results import Bits, LogLikelihood, Report, Score
+from ._worlds import Example, example, grid
+
+__version__ = VERSION
+__all__ = [
+    "Bits",
+    "ConvergenceError",
+    "Definition",
+    "Example",
+    "FitOptions",
+    "IrlWarning",
+    "LogLikelihood",
+    "Model",
+    "NoSolutionError",
+    "Normal",
+    "Overrides",
+    "Posterior",
+    "Problem",
+    "Report",
+    "Score",
+    "Solution",
+    "evaluate",
+    "example",
+    "fit",
+    "grid",
+    "posterior",
+    "simulate",
+    "solve",
+]

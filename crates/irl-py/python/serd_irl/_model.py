@@ -1,0 +1,211 @@
+"""What a fit found. Its frames are made when they are first asked for."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from . import _native
+from ._labels import Originals
+from ._problem import Problem
+from ._results import LogLikelihood, Report, Score, Summary
+from ._shapes import Outcomes, Path, Record, Rewards
+
+
+class Model:
+    """A fitted expert, which applies by label to any problem. `fit` and `load` make one.
+
+    A standard error or an interval is NaN if the number was held, if the data cannot identify it,
+    or if the method gives none. Changing a frame that a model returned does not change the model.
+    """
+
+    def __init__(
+        self, native: _native.Model, originals: Originals, problem: Problem | None = None
+    ) -> None:
+        self._native = native
+        self._originals = originals
+        self._problem = problem
+
+    @classmethod
+    def load(cls, path: Path) -> Model:
+        """Reads a file of `save` or of `irl fit --out`. Its labels are text."""
+        return cls(_native.Model.load(path), Originals())
+
+    def save(self, path: Path) -> None:
+        """Writes a model file, which the `irl` command reads too. The fit must have converged."""
+        if not self.converged:
+            raise ValueError("the model was not saved, because the fit did not converge")
+        problem = None if self._problem is None else self._problem._native
+        _native.Output(path, problem).write(self._native.to_bytes())
+
+    @property
+    def weights(self) -> pd.Series[float]:
+        """The weight of each feature."""
+        return self._weights["estimate"].copy()
+
+    @property
+    def std_errors(self) -> pd.Series[float]:
+        """The standard error of each weight."""
+        return self._weights["std_error"].copy()
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """The `low` and `high` ends of each weight's 95% interval."""
+        return self._weights[["low", "high"]].copy()
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """The `estimate`, `std_error`, `low`, `high` and `held` of each weight."""
+        return self._weights.copy()
+
+    @property
+    def rewards(self) -> pd.DataFrame | None:
+        """For `gpirl`, which has no weights, the `mean` and `sd` of each fitted reward."""
+        found = self._native.rewards()
+        return None if found is None else reward_frame(found, self._originals)
+
+    @property
+    def relevance(self) -> pd.Series[float] | None:
+        """For `gpirl`, each feature's share of the distance between states."""
+        if (found := self._native.relevance()) is None:
+            return None
+        names, shares = found
+        return pd.Series(shares, self._originals.restore("feature", names), float, "relevance")
+
+    @property
+    def temperature(self) -> float:
+        """How noisy the expert's choices are."""
+        return float(self._native.noise()[0, 0])
+
+    @property
+    def noise(self) -> pd.DataFrame:
+        """As `estimates`, for the `temperature` and, under the lapse policy, the `lapse_rate`."""
+        rows = self._native.noise()
+        return _estimates(rows, pd.Index(["temperature", "lapse_rate"][: len(rows)]))
+
+    @property
+    def dynamics(self) -> pd.DataFrame:
+        """As `estimates`, by model and outcome, for the learned probabilities."""
+        return self._outcomes(self._native.dynamics())
+
+    @property
+    def beliefs(self) -> pd.DataFrame:
+        """As `dynamics`, for those that the expert plans with under `beliefs="own"`."""
+        return self._outcomes(self._native.beliefs())
+
+    @property
+    def method(self) -> str:
+        """The estimator that made it."""
+        return self._record["method"]
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit reached an optimum. Only a `ConvergenceError` holds one that did not."""
+        return self._record["failure"] is None
+
+    @property
+    def iterations(self) -> int:
+        """The optimiser's iterations."""
+        return self._record["iterations"]
+
+    @property
+    def trace(self) -> NDArray[np.float64]:
+        """The objective at each iteration."""
+        return self._record["trace"].copy()
+
+    @property
+    def log_likelihood(self) -> LogLikelihood:
+        """Of the fitted episodes: a number, with the parts `choices` and `transitions`."""
+        return LogLikelihood(*self._record["log_likelihood"])
+
+    @property
+    def aic(self) -> float | None:
+        """Akaike's information criterion, if the method has a number of parameters."""
+        return self._record["aic"]
+
+    @property
+    def bic(self) -> float | None:
+        """The Bayesian information criterion, with choices as the observations."""
+        return self._record["bic"]
+
+    @property
+    def held_out(self) -> Score | None:
+        """The score on episodes that the fit did not see, if any were held out."""
+        fields = self._record["held_out"]
+        return None if fields is None else Score._of(fields)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What to know before trusting the estimates. `fit` also issued each as an `IrlWarning`."""
+        return list(self._record["warnings"])
+
+    def summary(self) -> str:
+        """What `irl fit` prints."""
+        return Summary(self._native.summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `irl fit --json` prints, less the times."""
+        return dict(json.loads(self._native.json()))
+
+    def report(self, path: Path | None = None, *, problem: Problem | None = None) -> Report:
+        """A page of estimates, checks and maps, which a notebook shows inline.
+
+        Args:
+            path: An HTML file to write it to.
+            problem: The problem that was fitted. A model that was loaded or unpickled needs it.
+        """
+        problem = problem or self._problem
+        if problem is None:
+            raise ValueError("a model that was loaded or unpickled has no problem; give problem=")
+        out = None if path is None else _native.Output(path, problem._native)
+        page = Report(self._native.report(problem._native))
+        if out is not None:
+            out.write(page.encode())
+        return page
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str | None:
+        return None if self._problem is None else self.report()._repr_html_()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without the problem, so that a worker does not send it back with every result.
+        return Model, (self._native, self._originals)
+
+    @cached_property
+    def _record(self) -> Record:
+        return self._native.record()
+
+    @cached_property
+    def _weights(self) -> pd.DataFrame:
+        names, rows = self._native.weights()
+        return _estimates(rows, self._originals.restore("feature", names))
+
+    def _outcomes(self, found: Outcomes) -> pd.DataFrame:
+        models, outcomes, rows = found
+        labels = [
+            self._originals.restore("model", models),
+            self._originals.restore("outcome", outcomes),
+        ]
+        return _estimates(rows, pd.MultiIndex.from_arrays(labels))
+
+
+def reward_frame(found: Rewards, originals: Originals) -> pd.DataFrame:
+    """Posterior rewards by state or, if features belong to actions, by state and action."""
+    states, actions, rows = found
+    labels = originals.restore("state", states)
+    if any(actions):
+        labels = pd.MultiIndex.from_arrays([labels, originals.restore("action", actions)])
+    return pd.DataFrame(rows, labels, ["mean", "sd"])
+
+
+def _estimates(rows: NDArray[np.float64], labels: pd.Index[Any]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows[:, :4], labels, ["estimate", "std_error", "low", "high"])
+    frame["held"] = rows[:, 4] == 1
+    return frame

@@ -1,0 +1,122 @@
+"""The types of the keywords. What they mean, and their defaults, are defined once, in Rust.
+
+A keyword that is `None` counts as left out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from ._labels import text
+
+if TYPE_CHECKING:
+    Series: TypeAlias = pd.Series[float]
+else:
+    Series = pd.Series
+
+Weights: TypeAlias = Mapping[Any, float] | Series | Sequence[float] | np.ndarray[Any, Any]
+Backup: TypeAlias = Literal["max", "soft"]
+Policy: TypeAlias = Literal["boltzmann", "lapse"]
+
+
+class Run(TypedDict, total=False):
+    """The keywords that change no result."""
+
+    threads: int | None
+    quiet: bool | None
+    verbose: int | None
+
+
+class FitOptions(Run, total=False):
+    """The flags of `irl fit`."""
+
+    method: Literal["serd", "mdce", "reirl", "gpirl"] | None
+    backup: Backup | None
+    temperature: float | Literal["learn"] | None
+    temperature_prior: tuple[float, float] | None
+    policy: Policy | None
+    beliefs: Literal["true", "own"] | None
+    prior: Literal["default", "none"] | None
+    fix: Mapping[Any, float] | Series | None
+    errors: Literal["information", "outer-product", "sandwich", "bootstrap", "none"] | None
+    replicates: int | None
+    optimiser: Literal["scoring", "paper"] | None
+    step_size: float | None
+    starts: int | None
+    max_iterations: int | None
+    seed: int | None
+    inducing: Iterable[Hashable] | None
+    max_inducing: int | None
+    covariance: Literal["diagonal", "full"] | None
+    kernel: Sequence[float] | None
+    warp: Literal["logistic", "none"] | None
+
+
+class Overrides(Run, total=False):
+    """Changes to a model or, without a model, all that there is of one."""
+
+    weights: Weights | None
+    backup: Backup | None
+    temperature: float | None
+    policy: Policy | None
+    lapse_rate: float | None
+
+
+class Definition(TypedDict, total=False):
+    """The keys of a problem file, besides its tables and its discount."""
+
+    terminal: Iterable[Hashable] | Hashable
+    goals: Iterable[Hashable] | Hashable
+    horizon: int | None
+    recorded_actions: bool | None
+    unseen_actions: Literal["unavailable"] | None
+    columns: Mapping[str, Hashable] | None
+    fit: FitOptions | None
+
+
+def label(given: object) -> str | None:
+    """A label that may be left out, as text."""
+    return None if given is None else text(given)
+
+
+def labels(given: object) -> list[str]:
+    """One label or several, as a list of texts."""
+    if isinstance(given, np.ndarray | pd.Series) and given.dtype == bool:
+        raise ValueError("a mask is not a list of states; give their labels, as in states[mask]")
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [text(one) for one in several]
+
+
+def _by_label(given: object) -> object:
+    if not isinstance(given, Mapping | pd.Series):
+        return given
+    return {text(name): value for name, value in given.items()}
+
+
+def _headings(given: object) -> object:
+    if not isinstance(given, Mapping):
+        return given
+    return {role: label(heading) for role, heading in given.items()}
+
+
+def spelt(keywords: Any) -> dict[str, Any]:
+    """A copy of some keywords, with each label among them as text."""
+    return {
+        key: value if value is None or key not in _SPELLERS else _SPELLERS[key](value)
+        for key, value in keywords.items()
+    }
+
+
+_SPELLERS: dict[str, Any] = {
+    "columns": _headings,
+    "fit": spelt,
+    "fix": _by_label,
+    "goals": labels,
+    "inducing": labels,
+    "terminal": labels,
+    "weights": _by_label,
+}

@@ -1,0 +1,84 @@
+"""Problems that the library makes: built-in worlds, and grids over images."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from . import _native
+from ._errors import warn
+from ._labels import Originals
+from ._problem import Problem
+from ._shapes import Path
+
+
+class Example(NamedTuple):
+    """A generated problem, with the truth behind it."""
+
+    problem: Problem
+    true_weights: pd.Series[float]
+    """The expert's weights. Empty if its reward is not linear in the features."""
+
+
+def example(
+    name: str, *, size: int | None = None, episodes: int | None = None, seed: int | None = None
+) -> Example:
+    """Generates a built-in world with demonstrations, as `irl example` does. Its labels are text.
+
+    Args:
+        name: The world, such as "satellite" or "city".
+        size: Its size.
+        episodes: The number of demonstrated episodes, which may be 0.
+        seed: The seed of the world and its episodes.
+    """
+    keywords = {"name": name, "size": size, "episodes": episodes, "seed": seed}
+    native, weights = _native.Problem.example(keywords)
+    truth = pd.Series(dict(weights), dtype=float, name="weight").rename_axis("feature")
+    return Example(Problem(native, Originals()), truth)
+
+
+def grid(
+    image: Path,
+    cell: int,
+    tracks: Path | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    layer: Mapping[str, Path] | None = None,
+    classes: Path | None = None,
+    blocked: Path | None = None,
+    moves: int | None = None,
+    no_goals: bool = False,
+    discount: float | None = None,
+) -> Problem:
+    """Makes a problem from an image and tracks across it, as `irl grid` does.
+
+    Args:
+        image: The scene, as a PNG or JPEG file.
+        cell: The side of a cell, in pixels.
+        tracks: A CSV file of `episode, x, y` and optionally `step`, in pixels from the top left.
+        columns: That file's own headings, as in `{"episode": "animal"}`.
+        layer: Further features by name, each from the grey level of an image.
+        classes: An image with one flat colour for each class of terrain.
+        blocked: An image that is white where no one can go, and black elsewhere.
+        moves: The moves from a cell: 4 or 8.
+        no_goals: Tracks were cut off, and were not heading for where they end.
+        discount: The discount.
+    """
+    native, warnings = _native.Problem.grid(
+        {
+            "image": image,
+            "cell": cell,
+            "tracks": tracks,
+            "columns": list((columns or {}).items()),
+            "layer": list((layer or {}).items()),
+            "classes": classes,
+            "blocked": blocked,
+            "moves": moves,
+            "no_goals": no_goals,
+            "discount": discount,
+        }
+    )
+    warn(warnings)
+    return Problem(native, Originals())

@@ -1,0 +1,174 @@
+//! Applying a model, or weights, to a problem.
+
+use std::sync::Arc;
+
+use irl::{Agent, Error, LogLikelihood, Monitor, Overrides, SimulateOptions, SolveOptions, Solved};
+use numpy::{PyArray1, ToPyArray};
+use pyo3::{prelude::*, types::PyDict};
+
+use crate::{
+    keywords,
+    model::Model,
+    output::Output,
+    problem::Problem,
+    run::Run,
+    table::{self, Columns},
+};
+
+/// A result, and what the user should be warned of.
+pub type Warned<T> = (T, Vec<String>);
+
+/// What an [`Agent`] is made from.
+#[derive(FromPyObject)]
+pub struct Subject<'py>(Bound<'py, Problem>, Option<Bound<'py, Model>>, Bound<'py, PyDict>);
+
+impl Subject<'_> {
+    pub fn problem(&self) -> Arc<irl::Problem> {
+        self.0.get().inner.clone()
+    }
+
+    /// Runs work that gets the problem, and the means to place the agent in it.
+    pub fn run<T: Send + 'static>(
+        &self,
+        stage: &'static str,
+        work: impl FnOnce(Arc<irl::Problem>, &mut Expert, Monitor) -> Result<T, Error> + Send + 'static,
+    ) -> PyResult<Warned<T>> {
+        let Self(_, model, given) = self;
+        let (problem, run) = (self.problem(), Run::take(given)?);
+        let mut expert = Expert {
+            model: model.as_ref().map(|model| model.get().0.clone()),
+            overrides: keywords::parse(given)?,
+            warnings: problem.warnings().into(),
+        };
+        run.watched(given.py(), stage, move |monitor| {
+            Ok((work(problem, &mut expert, monitor)?, expert.warnings))
+        })
+    }
+}
+
+/// An agent that has yet to borrow its problem.
+pub struct Expert {
+    model: Option<Arc<irl::Model>>,
+    overrides: Overrides,
+    warnings: Vec<String>,
+}
+
+impl Expert {
+    pub fn place<'a>(&mut self, problem: &'a irl::Problem) -> Result<Agent<'a>, Error> {
+        let agent = Agent::new(problem, self.model.as_deref(), &self.overrides)?;
+        self.warnings.extend_from_slice(agent.warnings());
+        Ok(agent)
+    }
+}
+
+self_cell::self_cell! {
+    struct SolvedProblem {
+        owner: Arc<irl::Problem>,
+        #[covariant]
+        dependent: Solved,
+    }
+}
+
+#[pyclass(frozen, module = "serd_irl._native")]
+pub struct Solution(SolvedProblem);
+
+#[pyfunction]
+pub fn solve(subject: Subject, options: &Bound<PyDict>) -> PyResult<Warned<Solution>> {
+    let options: SolveOptions = keywords::parse(options)?;
+    subject.run("solving", move |problem, expert, _| {
+        SolvedProblem::try_new(problem, |problem| expert.place(problem)?.solve(&options))
+            .map(Solution)
+    })
+}
+
+type Numbers<'py> = Bound<'py, PyArray1<f64>>;
+
+#[pymethods]
+impl Solution {
+    fn values<'py>(&self, py: Python<'py>) -> Numbers<'py> {
+        self.0.borrow_dependent().plan.values.to_pyarray(py)
+    }
+
+    fn occupancy<'py>(&self, py: Python<'py>) -> Option<Numbers<'py>> {
+        self.0.borrow_dependent().occupancy.as_ref().map(|visits| visits.to_pyarray(py))
+    }
+
+    fn long_run<'py>(&self, py: Python<'py>) -> Option<Numbers<'py>> {
+        self.0.borrow_dependent().long_run.as_ref().map(|shares| shares.to_pyarray(py))
+    }
+
+    fn error_bound(&self) -> f64 {
+        self.0.borrow_dependent().plan.error_bound
+    }
+
+    fn table(&self, py: Python) -> PyResult<Columns> {
+        let solved = self.0.borrow_dependent();
+        table::columns(py, &py.detach(|| solved.table()), solved.problem)
+    }
+
+    fn write(&self, py: Python, out: &Output) -> PyResult<()> {
+        out.write_table(py, &self.0.borrow_dependent().table())
+    }
+
+    fn summary(&self) -> String {
+        self.0.borrow_dependent().summary(true)
+    }
+
+    fn json(&self) -> PyResult<String> {
+        keywords::json(self.0.borrow_dependent().json(true))
+    }
+}
+
+/// An [`irl::Score`], as a dictionary.
+#[derive(IntoPyObject)]
+pub struct Score {
+    episodes: usize,
+    choices: usize,
+    log_likelihood: [f64; 3],
+    bits_per_choice: (f64, f64, Option<f64>),
+    summary: String,
+    json: String,
+}
+
+impl Score {
+    /// The total, and the parts of the choices and of the transitions.
+    pub fn in_parts(parts: LogLikelihood) -> [f64; 3] {
+        [parts.total(), parts.choices, parts.transitions]
+    }
+}
+
+impl From<irl::Score> for Score {
+    fn from(score: irl::Score) -> Self {
+        let bits = score.bits_per_choice;
+        Self {
+            episodes: score.episodes,
+            choices: score.choices,
+            log_likelihood: Self::in_parts(score.log_likelihood),
+            bits_per_choice: (bits.model, bits.uniform, bits.counts),
+            summary: score.summary(),
+            json: score.json().to_string(),
+        }
+    }
+}
+
+#[pyfunction]
+pub fn evaluate(subject: Subject) -> PyResult<Warned<Score>> {
+    subject.run("scoring", |problem, expert, _| Ok(expert.place(&problem)?.evaluate()?.into()))
+}
+
+#[pyfunction]
+pub fn simulate(
+    py: Python,
+    subject: Subject,
+    options: &Bound<PyDict>,
+    out: Option<&Output>,
+) -> PyResult<Warned<Columns>> {
+    let options: SimulateOptions = keywords::parse(options)?;
+    let (episodes, warnings) = subject.run("simulating", move |problem, expert, monitor| {
+        expert.place(&problem)?.simulate(&options, monitor)
+    })?;
+    if let Some(out) = out {
+        out.write_table(py, &episodes)?;
+    }
+    Ok((table::columns(py, &episodes, &subject.problem())?, warnings))
+}

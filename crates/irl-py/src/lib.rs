@@ -1,0 +1,38 @@
+//! `serd_irl._native`: the `irl` and `irl-io` crates, for the Python package to call.
+//!
+//! Labels cross as text and tables as NumPy columns. pandas, and labels that are not text, are the
+//! business of the Python half. `_native.pyi` declares all that is here.
+
+mod apply;
+mod error;
+mod keywords;
+mod model;
+mod output;
+mod posterior;
+mod problem;
+mod progress;
+mod run;
+mod table;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        apply::{Solution, evaluate, simulate, solve},
+        model::{Model, fit},
+        output::Output,
+        posterior::posterior,
+        problem::Problem,
+        table::{headings, same_heading},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init() {
+        crate::run::note_process();
+    }
+}

@@ -1,0 +1,224 @@
+//! Problems: the ways to make one, and what can be read from it.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use irl::{Definition, Error, Keep, Labels, Monitor, Tables, Vocabulary};
+use irl_io::{Folder, GridOptions, ProblemFile};
+use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyDict};
+
+use crate::{
+    error::exception,
+    keywords,
+    run::Run,
+    table::{self, Columns, Given},
+};
+
+/// Which fits will follow is not known, so episodes are always kept.
+const KEEP: Keep = Keep::Episodes;
+
+#[pyclass(frozen, module = "serd_irl._native")]
+pub struct Problem {
+    pub inner: Arc<irl::Problem>,
+    /// The files that it was read from, which no output may replace.
+    pub inputs: Vec<PathBuf>,
+}
+
+/// The keywords of `example`.
+#[derive(serde::Deserialize)]
+struct ExampleKeywords {
+    name: String,
+    size: Option<usize>,
+    episodes: Option<usize>,
+    seed: Option<u64>,
+}
+
+/// The keywords of `grid`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct GridKeywords {
+    image: PathBuf,
+    cell: u32,
+    tracks: Option<PathBuf>,
+    columns: Vec<(String, String)>,
+    layer: Vec<(String, PathBuf)>,
+    classes: Option<PathBuf>,
+    blocked: Option<PathBuf>,
+    moves: Option<usize>,
+    no_goals: bool,
+    discount: Option<f64>,
+}
+
+impl Problem {
+    fn of(problem: irl::Problem, inputs: &[PathBuf]) -> PyResult<Self> {
+        // The working directory may change before anything is written.
+        let inputs = inputs.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+        Ok(Self { inner: Arc::new(problem), inputs })
+    }
+
+    fn read_by(
+        py: Python,
+        inputs: &[PathBuf],
+        read: impl FnOnce() -> Result<irl::Problem, Error> + Send + 'static,
+    ) -> PyResult<Self> {
+        Self::of(Run::default().watched(py, "reading", |_| read())?, inputs)
+    }
+}
+
+#[pymethods]
+impl Problem {
+    #[new]
+    fn from_bytes(py: Python, bytes: &[u8]) -> PyResult<Self> {
+        Self::of(Run::default().briefly(py, |_| irl_io::problem_from_bytes(bytes))?, &[])
+    }
+
+    fn __getnewargs__(&self, py: Python) -> PyResult<(Vec<u8>,)> {
+        Ok((py.detach(|| irl_io::problem_to_bytes(&self.inner)).map_err(exception)?,))
+    }
+
+    #[staticmethod]
+    fn read(py: Python, path: PathBuf) -> PyResult<Self> {
+        let file = ProblemFile::open(path).map_err(exception)?;
+        Self::read_by(py, &file.inputs(), move || file.read(KEEP))
+    }
+
+    #[staticmethod]
+    fn from_tables(
+        py: Python,
+        definition: &Bound<PyDict>,
+        mut given: HashMap<String, Given>,
+        states: Vec<PyBackedStr>,
+        actions: Vec<PyBackedStr>,
+    ) -> PyResult<Self> {
+        let definition: Definition = keywords::parse(definition)?;
+        let mut inputs = Vec::new();
+        let mut take =
+            |name| given.remove(name).map(|table| table.into_source(name, &mut inputs)).transpose();
+        let [states, actions] = [states, actions].map(|labels| Arc::new(Labels::from_iter(labels)));
+        let tables = Tables {
+            transitions: take("transitions")?,
+            features: take("features")?,
+            demonstrations: take("demonstrations")?,
+            held_out: None,
+            positions: take("positions")?,
+            order: Vocabulary { states, actions, ..Vocabulary::default() },
+        };
+        Self::read_by(py, &inputs, || irl::Problem::new(definition, tables, KEEP))
+    }
+
+    #[staticmethod]
+    fn grid(py: Python, keywords: GridKeywords) -> PyResult<(Self, Vec<String>)> {
+        let GridKeywords {
+            image,
+            cell,
+            tracks,
+            columns,
+            layer,
+            classes,
+            blocked,
+            moves,
+            no_goals,
+            discount,
+        } = keywords;
+        let options = GridOptions {
+            image,
+            cell,
+            tracks,
+            columns,
+            layer,
+            classes,
+            blocked,
+            moves,
+            no_goals,
+            discount,
+        };
+        let inputs = options.inputs();
+        let grid =
+            Run::default().watched(py, "laying the grid", move |_| irl_io::grid(&options))?;
+        Ok((Self::of(grid.problem, &inputs)?, grid.warnings))
+    }
+
+    #[staticmethod]
+    fn example(py: Python, keywords: &Bound<PyDict>) -> PyResult<(Self, Vec<(String, f64)>)> {
+        let ExampleKeywords { name, size, episodes, seed } = keywords::parse(keywords)?;
+        let make = move |_: Monitor| irl_io::example(&name, size, episodes, seed);
+        let example = Run::default().watched(py, "building", make)?;
+        Ok((Self::of(example.problem, &[])?, example.true_weights))
+    }
+
+    fn with_demonstrations(&self, py: Python, given: Given) -> PyResult<Self> {
+        let (problem, mut inputs) = (self.inner.clone(), self.inputs.clone());
+        let mut table = given.into_source("demonstrations", &mut inputs)?;
+        Self::read_by(py, &inputs, move || problem.with_demonstrations(&mut table, KEEP))
+    }
+
+    fn with_held_out(&self, py: Python, given: Given) -> PyResult<Self> {
+        let (problem, mut inputs) = (self.inner.clone(), self.inputs.clone());
+        let mut table = given.into_source("held_out", &mut inputs)?;
+        Self::read_by(py, &inputs, move || problem.with_held_out(&mut table, KEEP))
+    }
+
+    /// The problem without the held-out table that its file may name.
+    fn without_held_out(&self, py: Python) -> PyResult<Self> {
+        if self.inner.held_out().is_none() {
+            return Ok(Self { inner: self.inner.clone(), inputs: self.inputs.clone() });
+        }
+        let (definition, tables) = py.detach(|| self.inner.to_tables()).map_err(exception)?;
+        let tables = Tables { held_out: None, ..tables };
+        Self::read_by(py, &self.inputs, || irl::Problem::new(definition, tables, KEEP))
+    }
+
+    fn replace(&self, py: Python, changes: &Bound<PyDict>) -> PyResult<Self> {
+        let (definition, tables) = py.detach(|| self.inner.to_tables()).map_err(exception)?;
+        let definition = keywords::replace(&definition, changes)?;
+        let backdrop = self.inner.backdrop().cloned();
+        Self::read_by(py, &self.inputs, || {
+            let problem = irl::Problem::new(definition, tables, KEEP)?;
+            Ok(backdrop.into_iter().fold(problem, irl::Problem::with_backdrop))
+        })
+    }
+
+    fn write(&self, py: Python, folder: PathBuf, overwrite: bool) -> PyResult<PathBuf> {
+        py.detach(|| Folder::new(folder, &self.inputs, overwrite)?.write(&self.inner, ""))
+            .map_err(exception)
+    }
+
+    /// The definition, as JSON.
+    fn definition(&self) -> PyResult<String> {
+        keywords::json(self.inner.definition())
+    }
+
+    fn states(&self) -> Vec<&str> {
+        self.inner.states().iter().collect()
+    }
+
+    fn actions(&self) -> Vec<&str> {
+        self.inner.actions().iter().collect()
+    }
+
+    fn feature_names(&self) -> Vec<&str> {
+        self.inner.feature_names().iter().collect()
+    }
+
+    fn features_by_action(&self) -> bool {
+        self.inner.features_by_action()
+    }
+
+    /// The numbers of states, actions, features and episodes.
+    fn counts(&self) -> [usize; 4] {
+        let problem = &self.inner;
+        let episodes = problem.demonstrations().map_or(0, |steps| steps.episode_count());
+        [problem.states().len(), problem.actions().len(), problem.feature_names().len(), episodes]
+    }
+
+    fn tables(&self, py: Python) -> PyResult<Vec<(&'static str, Columns)>> {
+        let (_, tables) = py.detach(|| self.inner.to_tables()).map_err(exception)?;
+        let named = [
+            ("transitions", tables.transitions),
+            ("features", tables.features),
+            ("demonstrations", tables.demonstrations),
+            ("positions", tables.positions),
+        ];
+        let present = named.into_iter().filter_map(|(name, frame)| Some((name, frame?)));
+        present.map(|(name, frame)| Ok((name, table::columns(py, &frame, &self.inner)?))).collect()
+    }
+}
