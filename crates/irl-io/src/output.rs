@@ -8,6 +8,7 @@ use std::{
 
 use atomic_write_file::AtomicWriteFile;
 use irl::Error;
+use same_file::Handle;
 
 use crate::in_file;
 
@@ -32,6 +33,10 @@ impl Output {
             Ok(found) if !found.is_file() => return Ok(Self { path: path.into(), target: None }),
             Ok(_) if inputs.iter().any(is_this) => {
                 return refuse("this is an input; write to another file");
+            }
+            // As with `--out /dev/stdout >> log`, where replacing the file would lose the log.
+            Ok(_) if is_standard_output(path) => {
+                return Ok(Self { path: path.into(), target: None });
             }
             Ok(found) if found.permissions().readonly() => {
                 return refuse("this file is read-only; write to another");
@@ -65,7 +70,10 @@ impl Output {
         let outcome = match &self.target {
             Some(target) => AtomicWriteFile::open(target)
                 .and_then(|mut file| buffered(&mut file).and_then(|()| file.commit())),
-            None => File::create(&self.path).and_then(|mut file| buffered(&mut file)),
+            None => File::options()
+                .append(true)
+                .open(&self.path)
+                .and_then(|mut file| buffered(&mut file)),
         };
         match outcome {
             // Whoever closed the pipe has all they wanted.
@@ -75,6 +83,11 @@ impl Output {
             _ => Ok(()),
         }
     }
+}
+
+fn is_standard_output(path: &Path) -> bool {
+    let (named, standard) = (Handle::from_path(path), Handle::stdout());
+    named.is_ok_and(|named| standard.is_ok_and(|standard| named == standard))
 }
 
 /// The full path of a file that does not exist yet.

@@ -142,10 +142,20 @@ impl Labels {
         }
     }
 
-    fn push(&mut self, label: &str) -> u32 {
-        let index = self.len() as u32;
+    pub(crate) fn find_or_push(&mut self, label: &str) -> u32 {
+        self.exact(label).unwrap_or_else(|| self.push(label))
+    }
+
+    /// Adds a label that searches will not find.
+    fn append(&mut self, label: &str) -> u32 {
         self.text.push_str(label);
         self.ends.push(self.text.len());
+        self.len() as u32 - 1
+    }
+
+    /// Adds a new label.
+    fn push(&mut self, label: &str) -> u32 {
+        let index = self.append(label);
         match small_number(label).filter(|&number| number < (1 << 16) + 16 * self.len()) {
             Some(number) => {
                 self.by_number.resize(self.by_number.len().max(number + 1), 0);
@@ -222,12 +232,17 @@ pub(crate) fn small_number(text: &str) -> Option<usize> {
     }
 }
 
-/// Every label keeps its position, even if it is repeated.
+/// Every label keeps its position, even if it is repeated. A search finds the first.
 impl<Label: AsRef<str>> FromIterator<Label> for Labels {
     fn from_iter<List: IntoIterator<Item = Label>>(list: List) -> Self {
         let mut labels = Self::default();
         for label in list {
-            labels.push(label.as_ref());
+            let label = label.as_ref();
+            if labels.exact(label).is_some() {
+                labels.append(label)
+            } else {
+                labels.push(label)
+            };
         }
         labels
     }

@@ -97,3 +97,22 @@ fn a_label_like_a_formula_is_written_as_text_and_read_back() {
     let score = sandbox.json("evaluate . --weights sun=0 --demonstrations played.csv");
     assert_eq!(number(&score, "/choices"), 30.0);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_table_sent_to_standard_output_keeps_what_that_holds() {
+    let sandbox = Sandbox::with("garden");
+    let log =
+        fs::File::options().append(true).open(sandbox.write("log", "old\n").path("log")).unwrap();
+    let mut command = sandbox.command("solve . --weights sun=1 --out log");
+    assert!(command.stdout(log).status().unwrap().success());
+    assert!(sandbox.read("log").starts_with("old\nstate,action,"));
+}
+
+#[test]
+fn the_report_shows_a_label_as_typed() {
+    let sandbox = Sandbox::with("garden");
+    sandbox.edit("features.csv", "sun", "\"<b>&\"\"\"").done("fit . --report page.html");
+    let page = sandbox.read("page.html");
+    assert!(page.contains("&lt;b&gt;&amp;&quot;") && !page.contains("<b>&"));
+}

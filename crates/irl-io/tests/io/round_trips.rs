@@ -56,3 +56,19 @@ fn a_monitor_cancels_a_fit() {
     let stop = &|_: &irl::Progress| std::ops::ControlFlow::Break(());
     assert_eq!(irl::fit(&problem, &FitOptions::default(), stop), Err(irl::Error::Cancelled));
 }
+
+#[test]
+fn columns_of_indices_make_the_problem_that_files_do() {
+    use irl::{Column, Definition, Frame, Problem, Tables};
+    let numbers = |values: &[f64]| Column::Numbers(values.into());
+    let transitions = Frame::new("transitions")
+        .with("state", Column::Indices(vec![1, 1, 1, 2, 2, 3, 3]))
+        .with("action", Column::text(["wait", "go", "go", "wait", "go", "wait", "go"]))
+        .with("next_state", numbers(&[1.0, 2.0, 1.0, 2.0, 3.0, 3.0, 1.0]))
+        .with("probability", numbers(&[1.0, 0.8, 0.2, 1.0, 1.0, 1.0, 1.0]));
+    let tables = Tables { transitions: Some(transitions), ..Tables::default() };
+    let [built, from_files] =
+        [Problem::new(Definition::new(0.9), tables, Keep::Counts), read(&fixture("garden"))]
+            .map(|problem| problem.unwrap().to_tables().unwrap().1.transitions);
+    assert_eq!(built, from_files);
+}

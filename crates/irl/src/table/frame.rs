@@ -20,8 +20,8 @@ pub enum Column {
 impl Column {
     /// A column of text.
     pub fn text(cells: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        let labels: Labels = cells.into_iter().collect();
-        let codes = (0..labels.len() as u32).collect();
+        let mut labels = Labels::default();
+        let codes = cells.into_iter().map(|cell| labels.find_or_push(cell.as_ref())).collect();
         Self::Coded(Arc::new(labels), codes)
     }
 
