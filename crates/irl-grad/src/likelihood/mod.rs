@@ -9,19 +9,22 @@
 //! neither the memory nor the result depends on the number of threads.
 
 mod choices;
+mod context;
 mod planned;
 mod routed;
 mod transitions;
 
-use std::{borrow::Cow, ops::Range};
+use std::borrow::Cow;
 
+use context::{Context, Group, Partial, Want};
 use irl_dense::Matrix;
-use mdp_core::{Backup, Demonstrations, LANES, Method, Routes, Solver, Task, Work};
+use mdp_core::{Demonstrations, LANES, Method, Routes, Solver, Work};
 use planned::Planner;
 use rayon::prelude::*;
+use transitions::Transitions;
 
 use crate::{
-    Direction, Environment, Error, Expert, Parameters, PolicyMap,
+    Direction, Environment, Error, Expert, Parameters,
     parameters::{add_multiple, log_probability_change, to_energy_gradient},
 };
 
@@ -104,21 +107,8 @@ pub struct Likelihood<'a> {
     planners: Vec<Option<Planner<'a>>>,
     shares_routes: bool,
     last: Option<Prepared<'a>>,
+    last_transitions: Option<Transitions>,
     work: Work,
-}
-
-/// The steps of the episodes bound for one goal.
-#[derive(Clone, Debug)]
-struct Group {
-    goal: Option<u32>,
-    /// For each state with a choice, its run of steps.
-    visits: Vec<Range<usize>>,
-}
-
-impl Group {
-    fn stream(&self) -> u64 {
-        self.goal.map_or(0, |goal| u64::from(goal) + 1)
-    }
 }
 
 /// Parameters, spread over the model.
@@ -129,73 +119,6 @@ struct Prepared<'a> {
     version: u64,
     probabilities: Cow<'a, [f64]>,
     rewards: Vec<f64>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Want {
-    Value,
-    Gradient { noise: Option<u64> },
-    Information,
-}
-
-/// Everything that the goals of one evaluation share.
-struct Context<'a> {
-    environment: Environment<'a>,
-    demonstrations: &'a Demonstrations,
-    parameters: &'a Parameters,
-    version: u64,
-    /// Believed, by entry.
-    probabilities: &'a [f64],
-    /// `R / T`, by pair.
-    rewards: &'a [f64],
-    backup: Backup,
-    policy_map: &'a dyn PolicyMap,
-    accuracy: Accuracy,
-    method: Method,
-    dynamics_gradient: bool,
-    want: Want,
-    directions: &'a [Direction],
-    /// Indexed `[parameter, direction]`.
-    policy_changes: Vec<f64>,
-    /// Of the real log-probabilities, indexed `[outcome, direction]`. Empty if there is none.
-    real_changes: Vec<f64>,
-    keep_scores: bool,
-}
-
-impl Context<'_> {
-    fn task(&self, goal: Option<u32>) -> Task<'_> {
-        Task { goal, ..Task::new(self.probabilities, self.rewards, self.backup) }
-    }
-}
-
-/// Some goals' share of the result. The gradient is by `weights / T` and by log-probability.
-#[derive(Default)]
-struct Partial {
-    log_likelihood: f64,
-    gradient: Direction,
-    fisher: Option<Matrix>,
-    slopes: Vec<f64>,
-    scores: Vec<(usize, Vec<f64>)>,
-    work: Work,
-}
-
-impl Partial {
-    fn add(&mut self, mut other: Self) {
-        self.log_likelihood += other.log_likelihood;
-        self.gradient.add(&other.gradient);
-        other.fisher.into_iter().for_each(|fisher| self.add_fisher(fisher));
-        self.slopes.resize(self.slopes.len().max(other.slopes.len()), 0.0);
-        add_multiple(&mut self.slopes, 1.0, &other.slopes);
-        self.scores.append(&mut other.scores);
-        self.work += other.work;
-    }
-
-    fn add_fisher(&mut self, fisher: Matrix) {
-        match &mut self.fisher {
-            Some(sum) => irl_dense::add(sum, fisher.as_ref()),
-            None => self.fisher = Some(fisher),
-        }
-    }
 }
 
 impl<'a> Likelihood<'a> {
@@ -239,6 +162,7 @@ impl<'a> Likelihood<'a> {
             groups,
             shares_routes: all_have_goals && Routes::suit(environment.mdp, expert.backup),
             last: None,
+            last_transitions: None,
             work: Work::default(),
         })
     }
@@ -255,10 +179,10 @@ impl<'a> Likelihood<'a> {
 
     /// The log-likelihood.
     pub fn value(&mut self, parameters: &Parameters) -> Result<LogLikelihood, Error> {
-        self.run(parameters, Want::Value, &[], false, |context, partial| {
+        self.run(parameters, Want::Value, &[], false, |_, partial, transitions| {
             Ok(LogLikelihood {
                 choices: partial.log_likelihood,
-                transitions: transitions::log_likelihood(context)?.0,
+                transitions: transitions.log_likelihood,
             })
         })
     }
@@ -268,14 +192,20 @@ impl<'a> Likelihood<'a> {
         &mut self,
         parameters: &Parameters,
     ) -> Result<(LogLikelihood, Direction), Error> {
-        self.run(parameters, Want::Gradient { noise: None }, &[], false, |context, mut partial| {
-            let (transitions, real) = transitions::log_likelihood(context)?;
-            partial.gradient.add(&Direction { real, ..Direction::default() });
-            Ok((
-                LogLikelihood { choices: partial.log_likelihood, transitions },
-                finish_gradient(context, partial.gradient),
-            ))
-        })
+        self.run(
+            parameters,
+            Want::Gradient { noise: None },
+            &[],
+            false,
+            |context, mut partial, transitions| {
+                let (real, transitions) = (transitions.counts.clone(), transitions.log_likelihood);
+                partial.gradient.add(&Direction { real, ..Direction::default() });
+                Ok((
+                    LogLikelihood { choices: partial.log_likelihood, transitions },
+                    finish_gradient(context, partial.gradient),
+                ))
+            },
+        )
     }
 
     /// A random vector whose covariance is the Fisher matrix of the choices, had their actions been
@@ -290,7 +220,7 @@ impl<'a> Likelihood<'a> {
             Want::Gradient { noise: Some(seed) },
             &[],
             false,
-            |context, partial| Ok(finish_gradient(context, partial.gradient)),
+            |context, partial, _| Ok(finish_gradient(context, partial.gradient)),
         )
     }
 
@@ -303,7 +233,7 @@ impl<'a> Likelihood<'a> {
     ) -> Result<Information, Error> {
         let width = directions.len();
         let want = if width == 0 { Want::Value } else { Want::Information };
-        self.run(parameters, want, directions, keep_scores, |context, mut partial| {
+        self.run(parameters, want, directions, keep_scores, |context, mut partial, seen| {
             let (transitions, transition_scores) = transitions::inform(context);
             let mut choice_scores = vec![0.0; transition_scores.len()];
             partial.scores.iter().for_each(|(step, score)| {
@@ -311,10 +241,8 @@ impl<'a> Likelihood<'a> {
             });
             partial.slopes.resize(width, 0.0);
             if !context.real_changes.is_empty() {
-                for (count, changes) in transitions::log_likelihood(context)?
-                    .1
-                    .iter()
-                    .zip(context.real_changes.chunks_exact(width))
+                for (count, changes) in
+                    seen.counts.iter().zip(context.real_changes.chunks_exact(width))
                 {
                     add_multiple(&mut partial.slopes, *count, changes);
                 }
@@ -361,7 +289,7 @@ impl<'a> Likelihood<'a> {
         want: Want,
         directions: &[Direction],
         keep_scores: bool,
-        finish: impl FnOnce(&Context, Partial) -> Result<T, Error>,
+        finish: impl FnOnce(&Context, Partial, &Transitions) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let environment = self.environment;
         parameters.check(environment, &*self.expert.policy_map)?;
@@ -434,7 +362,9 @@ impl<'a> Likelihood<'a> {
             }
         }
         self.work += total.work;
-        finish(&context, total)
+        let known = self.last_transitions.take().filter(|last| last.real == parameters.real);
+        let transitions = known.map_or_else(|| Transitions::new(&context), Ok)?;
+        finish(&context, total, self.last_transitions.insert(transitions))
     }
 }
 

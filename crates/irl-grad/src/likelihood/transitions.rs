@@ -49,18 +49,30 @@ fn seen<'a>(context: &'a Context) -> impl Iterator<Item = (usize, &'a Step, u32,
         .filter_map(|(index, (step, &count))| Some((index, step, step.pair?, step.next?, count)))
 }
 
-/// The log-likelihood, and its gradient by log-probability: the expected count of each outcome.
-pub(super) fn log_likelihood(context: &Context) -> Result<(f64, Vec<f64>), Error> {
-    let (mut total, mut counts) = (0.0, vec![0.0; context.parameters.real.len()]);
-    for (_, step, pair, next, count) in seen(context) {
-        let probability =
-            explain(context, pair, next, |outcome, share| counts[outcome] += count * share);
-        if probability == 0.0 && counts.is_empty() {
-            return Err(Error::unreachable(step));
+/// This part of the likelihood, which stays as it is while the real dynamics do.
+#[derive(Clone, Debug)]
+pub(super) struct Transitions {
+    /// The real outcome probabilities that it was computed for.
+    pub real: Vec<f64>,
+    pub log_likelihood: f64,
+    /// The expected count of each outcome, which is also the gradient by log-probability.
+    pub counts: Vec<f64>,
+}
+
+impl Transitions {
+    pub fn new(context: &Context) -> Result<Self, Error> {
+        let real = context.parameters.real.clone();
+        let (mut log_likelihood, mut counts) = (0.0, vec![0.0; real.len()]);
+        for (_, step, pair, next, count) in seen(context) {
+            let probability =
+                explain(context, pair, next, |outcome, share| counts[outcome] += count * share);
+            if probability == 0.0 && real.is_empty() {
+                return Err(Error::unreachable(step));
+            }
+            log_likelihood += count * probability.ln();
         }
-        total += count * probability.ln();
+        Ok(Self { real, log_likelihood, counts })
     }
-    Ok((total, counts))
 }
 
 /// The Fisher matrix along the context's directions, and the scores indexed `[step, direction]`.

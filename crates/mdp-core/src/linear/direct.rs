@@ -12,7 +12,7 @@ use faer::{
     sparse::{SymbolicSparseColMatRef, linalg::amd},
 };
 
-use super::{Matrix, SMALLEST_PIVOT};
+use super::{Matrix, invert};
 use crate::{
     kernels::{add_scaled, gather, lanes, vectorised},
     structure::Adjacency,
@@ -143,7 +143,7 @@ impl<'m> Factors<'m> {
                 pivot -= left * factors[done.end][1];
                 filled[earlier] += 1;
             }
-            inverse_pivots[turn] = (pivot > SMALLEST_PIVOT).then(|| pivot.recip())?;
+            inverse_pivots[turn] = invert(pivot)?;
         }
         let triangles = [0, 1].map(|side| factors.iter().map(|both| both[side]).collect());
         Some(Self { plan, triangles, inverse_pivots })

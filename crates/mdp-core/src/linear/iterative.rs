@@ -11,12 +11,15 @@
 //! The triangles are flat lists of entries. Rows of two or three entries would make a loop per row
 //! mispredict all the time, and a list read with its indices swapped is the transpose.
 
-use super::{Matrix, SMALLEST_PIVOT};
-use crate::kernels::{LANES, Lanes, add_scaled, lanes, vectorised};
+use super::{Matrix, invert};
+use crate::kernels::{LANES, Lanes, add_scaled, gather, lanes, vectorised};
 
 const MOST_ITERATIONS: usize = 20_000;
 /// Longer rows are not searched for `U(j,i)`: that is quadratic work, and their entries are small.
 const LONGEST_SEARCHED_ROW: usize = 32;
+
+/// Rows this long on average mix so well that dividing by the diagonal is preconditioning enough.
+const DENSE_ROW: usize = 24;
 
 /// The shadow residual, which repeats. The usual choice, the first residual, breaks down when sparse.
 static SHADOW: [Lanes; 128] = {
@@ -44,12 +47,25 @@ pub(super) struct Preconditioned {
     inverse_pivots: Vec<f64>,
     /// `D - 2I`, after scaling.
     remainder: Vec<f64>,
+    /// Whether the triangles were left empty, and `N` is multiplied as it is.
+    is_dense: bool,
 }
 
 impl Preconditioned {
     /// `None` if a pivot vanishes, which happens only if `M` is singular.
     pub fn new(matrix: &Matrix) -> Option<Self> {
         let rows = matrix.diagonal.len();
+        if matrix.columns.len() > DENSE_ROW * rows {
+            let inverse_pivots =
+                matrix.diagonal.iter().map(|&pivot| invert(pivot)).collect::<Option<_>>()?;
+            return Some(Self {
+                lower: Vec::new(),
+                upper: Vec::new(),
+                inverse_pivots,
+                remainder: vec![-1.0; rows],
+                is_dense: true,
+            });
+        }
         let below: usize =
             (0..rows).map(|row| matrix.row(row).filter(|&(column, _)| column < row).count()).sum();
         let [mut lower, mut upper] =
@@ -72,7 +88,7 @@ impl Preconditioned {
                     pivot -= value * back * scale * f64::from(column < row);
                 }
             }
-            inverse_pivots.push((pivot > SMALLEST_PIVOT).then(|| pivot.recip())?);
+            inverse_pivots.push(invert(pivot)?);
         }
         for triangle in [&mut lower, &mut upper] {
             triangle.pop();
@@ -84,19 +100,20 @@ impl Preconditioned {
             .zip(&inverse_pivots)
             .map(|(d, inverse)| d * inverse - 2.0)
             .collect();
-        Some(Self { lower, upper, inverse_pivots, remainder })
+        Some(Self { lower, upper, inverse_pivots, remainder, is_dense: false })
     }
 
-    /// Solves in place, where row `i` is `b[order[i]]`. `N` is 1 or [`LANES`]. On `false`, `b` is unchanged.
+    /// Solves in place, where `b` is indexed by state. `N` is 1 or [`LANES`]. On `false`, `b` is unchanged.
     pub fn solve<const N: usize>(
         &self,
+        matrix: &Matrix,
         b: &mut [[f64; N]],
-        order: &[u32],
         transposed: bool,
         tolerance: f64,
         keep_going: impl Fn(usize) -> bool,
     ) -> bool {
-        let operator = Operator::<N> { factors: self, transposed };
+        let (operator, order) =
+            (Operator::<N> { matrix, factors: self, transposed }, &matrix.order);
         // Transposing moves the division by the pivots from the right-hand side to the solution.
         let scale =
             |row: usize, applies: bool| if applies { self.inverse_pivots[row] } else { 1.0 };
@@ -130,6 +147,7 @@ fn by_row<const N: usize>(vector: &mut [Lanes]) -> &mut [[f64; N]] {
 }
 
 struct Operator<'a, const N: usize> {
+    matrix: &'a Matrix,
     factors: &'a Preconditioned,
     transposed: bool,
 }
@@ -177,6 +195,23 @@ impl<const N: usize> Operator<'_, N> {
             *output = lanes(|k| input[k] + remainder * t[k]);
         }
         self.forward(by_row(output));
+        if self.factors.is_dense {
+            let (matrix, t, output) = (self.matrix, by_row::<N>(t), by_row::<N>(output));
+            for (row, &scale) in self.factors.inverse_pivots.iter().enumerate() {
+                if self.transposed {
+                    for (column, value) in matrix.row(row) {
+                        add_scaled(&mut output[column], -scale * value, &t[row]);
+                    }
+                } else {
+                    let entries = matrix.entries_of(row);
+                    add_scaled(
+                        &mut output[row],
+                        -scale,
+                        &gather(&matrix.values[entries.clone()], &matrix.columns[entries], t),
+                    );
+                }
+            }
+        }
     }
 
     /// Turns partial sums into each lane's total.

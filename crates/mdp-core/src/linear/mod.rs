@@ -30,6 +30,10 @@ const USUAL_ITERATIONS: usize = 12;
 /// Planning a factorisation, in multiplications per pair of the model.
 const PLANNING_COST: f64 = 150.0;
 
+fn invert(pivot: f64) -> Option<f64> {
+    (pivot > SMALLEST_PIVOT).then(|| pivot.recip())
+}
+
 /// `M` is singular, or so nearly that no solution was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the policy's linear system has no finite solution")]
@@ -81,7 +85,11 @@ impl<'m> System<'m> {
     pub fn expect(&mut self, right_hand_sides: usize) {
         const COST_OF_A_BLOCK: f64 = 2.0;
         self.load = 1.0 + COST_OF_A_BLOCK * right_hand_sides.div_ceil(LANES) as f64;
-        self.factorise_at_once |= self.factorising_pays(USUAL_ITERATIONS);
+        self.factorise_at_once |= self.factorising_pays(if self.mdp.is_well_mixed() {
+            USUAL_ITERATIONS / 3
+        } else {
+            USUAL_ITERATIONS
+        });
     }
 
     /// The states that the system covers.
@@ -133,8 +141,8 @@ impl<'m> System<'m> {
                 !self.factorising_pays(iterations)
             };
             if preconditioned.as_ref().ok_or(Singular)?.solve(
+                &self.matrix,
                 b,
-                self.states(),
                 transposed,
                 tolerance,
                 keep_going,

@@ -15,6 +15,8 @@ use crate::{
 /// Below this many entries, a second thread costs more than it saves.
 pub(super) const PARALLEL_ENTRIES: usize = 1 << 15;
 
+pub(super) const NO_CHOICE: u32 = u32::MAX;
+
 /// A task, with closed pairs given a reward of minus infinity.
 #[derive(Clone, Copy)]
 pub(super) struct Bellman<'a> {
@@ -159,16 +161,16 @@ impl Bellman<'_> {
         change
     }
 
-    /// The best pair of a state, if any is open, and its `Q`.
+    /// The pair of a state with the highest `q`, or [`NO_CHOICE`] if none is open, and its value.
     #[inline(always)]
-    pub fn best(&self, state: usize, values: &[f64]) -> (Option<usize>, f64) {
-        let (mut best, mut highest) = (0, f64::NEG_INFINITY);
+    pub fn best(&self, state: usize, q: impl Fn(usize) -> f64) -> (u32, f64) {
+        let (mut best, mut highest) = (NO_CHOICE, f64::NEG_INFINITY);
         for pair in self.mdp.pairs_of(state) {
-            let q = self.q(pair, values);
-            best = std::hint::select_unpredictable(q > highest, pair, best);
+            let q = q(pair);
+            best = std::hint::select_unpredictable(q > highest, pair as u32, best);
             highest = if q > highest { q } else { highest };
         }
-        if highest == f64::NEG_INFINITY { (None, 0.0) } else { (Some(best), highest) }
+        (best, if best == NO_CHOICE { 0.0 } else { highest })
     }
 
     /// `B V` at one state.
@@ -176,11 +178,11 @@ impl Bellman<'_> {
     pub fn value(&self, state: usize, values: &[f64]) -> f64 {
         // Actions this many temperatures below the best add nothing that an `f64` can hold.
         const NEGLIGIBLE: f64 = -37.0;
-        let (best, highest) = self.best(state, values);
-        if self.task.backup == Backup::Max || best.is_none() {
+        let (best, highest) = self.best(state, |pair| self.q(pair, values));
+        if self.task.backup == Backup::Max || best == NO_CHOICE {
             return highest;
         }
-        let others = self.mdp.pairs_of(state).filter(|&pair| Some(pair) != best);
+        let others = self.mdp.pairs_of(state).filter(|&pair| pair as u32 != best);
         let gaps = others.map(|pair| (self.q(pair, values) - highest) / self.task.temperature);
         highest
             + self.task.temperature

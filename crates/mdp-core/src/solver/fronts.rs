@@ -2,58 +2,51 @@
 //!
 //! When one region of a map learns that another's attraction is the greater, the border between
 //! them moves by one cell for each improvement of the policy, and each improvement costs a pass
-//! over every state. Backing up only where values are rising lets the border travel all the way.
+//! over every state. Backing up only around the border lets it travel all the way.
 
 use std::collections::VecDeque;
 
 use crate::Mdp;
 
-/// A rise of this share of the largest is worth passing on.
-const NOTABLE: f64 = 0.02;
-/// If more than one state in this many is rising, there is no front, and a full pass is cheaper.
+/// If more than one state in this many has news, there is no front, and a full pass is cheaper.
 const SPARSE: usize = 8;
-/// The most backups to spend, per state of the model.
-const BUDGET: usize = 2;
 
-/// Given `values = B old`, whose largest rise is `highest`, spreads the notable rises upstream.
-/// Returns whether there was a front that moved.
+/// Backs up the predecessors of the states on the `front`, and so on, for at most as many backups as
+/// there are states. `back_up` says, if a value rose, whether that state has joined the front. Other
+/// rises are passed on for `wake` steps. Returns whether the front moved on.
 pub(super) fn follow(
     mdp: &Mdp,
-    old: &[f64],
-    values: &mut [f64],
-    highest: f64,
-    mut back_up: impl FnMut(usize, &[f64]) -> f64,
+    front: impl Iterator<Item = usize>,
+    wake: usize,
+    mut back_up: impl FnMut(usize) -> Option<bool>,
 ) -> bool {
-    let threshold = NOTABLE * highest;
-    let mut risen: VecDeque<u32> = (0..values.len() as u32)
-        .filter(|&state| values[state as usize] - old[state as usize] > threshold)
-        .collect();
-    let seeds = risen.len();
-    if seeds * SPARSE > values.len() || highest <= 0.0 {
+    let mut news: Vec<(usize, usize)> =
+        front.take(mdp.states() / SPARSE + 1).map(|state| (state, wake)).collect();
+    let seeds = news.len();
+    if seeds > mdp.states() / SPARSE {
         return false;
     }
     let predecessors = mdp.predecessors();
-    let mut is_queued = vec![false; values.len()];
-    let mut queue = VecDeque::new();
-    let (mut backups, mut rises) = (0, 0);
-    while backups < BUDGET * values.len() {
-        for state in risen.drain(..) {
-            queue.extend(
-                predecessors
-                    .of(state as usize)
-                    .iter()
-                    .filter(|&&before| !std::mem::replace(&mut is_queued[before as usize], true)),
-            );
+    let (mut queue, mut is_queued) = (VecDeque::new(), vec![false; mdp.states()]);
+    let mut moves = 0;
+    for _ in 0..mdp.states() {
+        for (state, steps_left) in news.drain(..) {
+            for &before in predecessors.of(state) {
+                if !std::mem::replace(&mut is_queued[before as usize], true) {
+                    queue.push_back((before as usize, steps_left));
+                }
+            }
         }
-        let Some(state): Option<u32> = queue.pop_front() else { break };
-        is_queued[state as usize] = false;
-        let value = back_up(state as usize, values);
-        backups += 1;
-        if value - std::mem::replace(&mut values[state as usize], value) > threshold {
-            risen.push_back(state);
-            rises += 1;
+        let Some((state, steps_left)) = queue.pop_front() else { break };
+        is_queued[state] = false;
+        match back_up(state) {
+            Some(true) => {
+                news.push((state, wake));
+                moves += 1;
+            }
+            Some(false) if steps_left > 0 => news.push((state, steps_left - 1)),
+            _ => {}
         }
     }
-    tracing::trace!(seeds, rises, backups, "front");
-    rises > seeds
+    moves > seeds
 }

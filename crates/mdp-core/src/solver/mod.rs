@@ -22,6 +22,7 @@ mod task;
 
 use bellman::{Bellman, Change, Output};
 use reach::Reach;
+use sweeps::Sweeper;
 pub use task::{Backup, Solution, SolveStatus, Task, Work};
 
 use crate::{Error, Mdp, Singular, System};
@@ -103,7 +104,7 @@ impl<'m> Solver<'m> {
 
         let outcome = self
             .guess(bellman, reach.as_ref(), warm, &mut values)
-            .and_then(|()| self.refine(bellman, values));
+            .and_then(|sweeper| self.refine(bellman, sweeper, values));
         self.solution.status = match outcome {
             Ok(status) => status,
             Err(Singular) if mdp.discount() == 1.0 => SolveStatus::Unbounded,
@@ -136,17 +137,18 @@ impl<'m> Solver<'m> {
             .factorising(self.factorise)
     }
 
-    fn guess(
+    /// Writes a first guess to `values`, and returns the sweeps that can improve it, if any suit.
+    fn guess<'a>(
         &mut self,
-        bellman: Bellman,
+        bellman: Bellman<'a>,
         reach: Option<&Reach>,
         warm: bool,
-        values: &mut Vec<f64>,
-    ) -> Result<(), Singular> {
+        values: &mut [f64],
+    ) -> Result<Option<Sweeper<'a>>, Singular> {
         let Bellman { mdp, task } = bellman;
         let Solution { q, weights, work, .. } = &mut self.solution;
         if self.method == Method::ValueIteration || mdp.discount() == 0.0 {
-            return Ok(());
+            return Ok(None);
         }
         if mdp.is_acyclic() {
             bellman.induct(values, q, weights);
@@ -168,16 +170,10 @@ impl<'m> Solver<'m> {
                 (false, false) => Some(march::march(&bellman, values)),
             };
             if task.backup == Backup::Max && mdp.discount() <= PATIENT {
-                sweeps::sweep(
-                    bellman,
-                    order,
-                    values,
-                    self.tolerance * (1.0 - mdp.discount()),
-                    work,
-                );
+                return Ok(Some(Sweeper::new(bellman, order)));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The values of the current weights as a policy, which lie below the optimal ones.
@@ -193,11 +189,18 @@ impl<'m> Solver<'m> {
         self.solve_linear(task.probabilities, values, 1e-13)
     }
 
-    fn refine(&mut self, bellman: Bellman, mut values: Vec<f64>) -> Result<SolveStatus, Singular> {
+    fn refine(
+        &mut self,
+        bellman: Bellman,
+        mut sweeper: Option<Sweeper>,
+        mut values: Vec<f64>,
+    ) -> Result<SolveStatus, Singular> {
         let newton = self.method == Method::Tuned;
-        let (has_fronts, mut followed) = (!self.mdp.is_well_mixed(), false);
+        let mut followed = false;
         for step in 0..if newton { MOST_NEWTON_STEPS } else { MOST_VALUE_ITERATIONS } {
             let Solution { values: next, q, weights, work, .. } = &mut self.solution;
+            let target = self.tolerance * (1.0 - self.mdp.discount());
+            sweeper.take_if(|sweeper| !sweeper.improve(&mut values, target, work));
             let change =
                 bellman.back_up(0..values.len(), &values, Output { values: next, q, weights });
             work.backups += 1;
@@ -207,23 +210,13 @@ impl<'m> Solver<'m> {
             if self.accept(bellman.task, change)? {
                 return Ok(SolveStatus::Solved);
             }
-            if !newton {
+            if !newton || sweeper.is_some() {
                 values.copy_from_slice(&self.solution.values);
                 continue;
             }
             // At most every other pass, so that Newton's method always has the last word.
-            followed = !followed
-                && step > 0
-                && has_fronts
-                && fronts::follow(
-                    self.mdp,
-                    &values,
-                    &mut self.solution.values,
-                    change.highest,
-                    |state, values| bellman.value(state, values),
-                );
+            followed = !followed && step > 0 && self.follow_fronts(bellman, &mut values, change);
             if followed {
-                values.copy_from_slice(&self.solution.values);
                 continue;
             }
             let mut correction: Vec<f64> =
@@ -242,6 +235,28 @@ impl<'m> Solver<'m> {
             values.iter_mut().zip(correction).for_each(|(value, shift)| *value += shift);
         }
         Ok(SolveStatus::Stalled)
+    }
+
+    /// Spreads the largest rises of the last backup. Changes `values` only if they travel.
+    fn follow_fronts(&self, bellman: Bellman, values: &mut Vec<f64>, change: Change) -> bool {
+        const NOTABLE: f64 = 0.05;
+        // Rises well below the temperature change no choice, so there is no front.
+        let is_gentle =
+            bellman.task.backup == Backup::Soft && change.highest < bellman.task.temperature;
+        if is_gentle || change.highest <= 0.0 || self.mdp.is_well_mixed() {
+            return false;
+        }
+        let (backed_up, threshold) = (&self.solution.values, NOTABLE * change.highest);
+        let mut risen = backed_up.clone();
+        let news = (0..values.len()).filter(|&state| backed_up[state] - values[state] > threshold);
+        let has_moved = fronts::follow(self.mdp, news, 0, |state| {
+            let value = bellman.value(state, &risen);
+            (value - std::mem::replace(&mut risen[state], value) > threshold).then_some(true)
+        });
+        if has_moved {
+            *values = risen;
+        }
+        has_moved
     }
 
     /// How exactly to solve a Newton step: roughly while it is far off, and better if progress is slow.

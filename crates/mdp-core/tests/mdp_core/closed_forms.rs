@@ -106,3 +106,20 @@ fn bad_models_are_refused() {
         Err(Error::Reward { .. })
     ));
 }
+
+#[test]
+fn a_dense_chain_that_forgets_its_state_has_a_closed_form() {
+    let mut builder = Mdp::builder(0.9);
+    (0..40).for_each(|_| _ = builder.state([0..40]));
+    let next: Vec<f64> = (1..=40).map(|state| f64::from(state) / 820.0).collect();
+    let chain = Chain {
+        mdp: &builder.build().unwrap(),
+        probabilities: &next.repeat(40),
+        policy: &[1.0; 40],
+    };
+    let mean: f64 = next.iter().map(|chance| chance * chance).sum();
+    let values: Vec<f64> = next.iter().map(|reward| reward + 9.0 * mean).collect();
+    assert!(distance(&chain.values(&next).unwrap(), &values) < 1e-9);
+    let visits: Vec<f64> = next.iter().map(|chance| 0.025 + 9.0 * chance).collect();
+    assert!(distance(&chain.occupancy(&[0.025; 40]).unwrap(), &visits) < 1e-9);
+}

@@ -1,5 +1,6 @@
 use mdp_core::{Backup, Chain, LANES, Method, SolveStatus, Solver, Task, solve};
 use proptest::{prelude::*, test_runner::RngSeed};
+use rand::RngExt;
 
 use crate::models::{Model, distance};
 
@@ -63,6 +64,17 @@ proptest! {
         prop_assume!(solution.values.iter().all(|value| value.is_finite()));
         prop_assert_eq!(solution.status, SolveStatus::Solved);
         prop_assert!(distance(&solution.values, &model.iterate(&model.task(backup), 1000)) < 1e-6);
+    }
+
+    #[test]
+    fn long_undiscounted_routes_are_never_called_unbounded(seed in any::<u64>()) {
+        let mut model = Model::grid(12, 1.0);
+        let mut rng = mdp_core::random_stream(seed, 0);
+        model.rewards.iter_mut().for_each(|reward| *reward = -rng.random_range(1.7..12.0));
+        let task = Task { goal: Some(rng.random_range(0..144)), ..model.task(Backup::Soft) };
+        let solution = solve(&model.mdp, &task).unwrap();
+        prop_assert_eq!(solution.status, SolveStatus::Solved);
+        prop_assert!(distance(&model.back_up(&task, &solution.values), &solution.values) < 1e-6);
     }
 
     #[test]

@@ -56,7 +56,10 @@ pub(crate) fn uncertainty(
                 estimate / (z * std_error / estimate).exp(),
                 estimate * (z * std_error / estimate).exp(),
             ),
-            Quantity::Believed(_) | Quantity::Real(_) => wilson(estimate, std_error, z),
+            Quantity::Believed(outcome) | Quantity::Real(outcome) => {
+                let outcomes = posterior.layout.slopes(Quantity::Real(outcome), at).len();
+                wilson(estimate, std_error, z, settings.prior.pseudo_count(), outcomes)
+            }
         };
         Some(Interval {
             std_error: std_error.min(
@@ -73,11 +76,20 @@ pub(crate) fn uncertainty(
 }
 
 /// Wilson's interval, at the number of trials that has this standard error. It stays within 0 and 1.
-fn wilson(p: f64, std_error: f64, z: f64) -> (f64, f64) {
-    let pull = (z * std_error).powi(2) / (p * (1.0 - p)).max(f64::MIN_POSITIVE);
-    let half_width = (z * std_error).hypot(pull / 2.0);
-    let end = |sign: f64| ((p + pull / 2.0 + sign * half_width) / (1.0 + pull)).clamp(0.0, 1.0);
-    (end(-1.0), end(1.0))
+///
+/// The prior's pseudo-counts are taken out first. Wilson's rule draws towards the middle as they do,
+/// and both together leave small probabilities uncovered where a model was seldom seen.
+fn wilson(p: f64, std_error: f64, z: f64, pseudo_count: f64, outcomes: usize) -> (f64, f64) {
+    let with_prior = p * (1.0 - p) / (std_error * std_error);
+    if !with_prior.is_finite() {
+        return (p, p);
+    }
+    let trials = (with_prior - pseudo_count * outcomes as f64).max(f64::MIN_POSITIVE);
+    let hits = (p * with_prior - pseudo_count).clamp(0.0, trials);
+    let half_width = z * (hits * (1.0 - hits / trials) + z * z / 4.0).sqrt();
+    let end =
+        |sign: f64| ((hits + z * z / 2.0 + sign * half_width) / (trials + z * z)).clamp(0.0, 1.0);
+    (end(-1.0).min(p), end(1.0).max(p))
 }
 
 fn covariance(
