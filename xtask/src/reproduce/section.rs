@@ -27,12 +27,14 @@ pub struct Figure {
     pub data: Table,
 }
 
+#[derive(Clone)]
 pub struct Table {
     caption: String,
     headings: Vec<String>,
     rows: Vec<Vec<Cell>>,
 }
 
+#[derive(Clone)]
 pub enum Cell {
     Text(String),
     /// NaN is an empty cell.
@@ -76,6 +78,11 @@ impl Table {
 
     pub fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
         self.rows.push(row.into_iter().collect());
+    }
+
+    /// The same table under another caption.
+    pub fn captioned(self, caption: &str) -> Self {
+        Self { caption: caption.into(), ..self }
     }
 
     /// The same table, with a few words before its caption.

@@ -3,6 +3,7 @@
 mod cases;
 mod conclusions;
 mod docs;
+mod gpirl;
 mod grid;
 mod messages;
 mod outputs;

@@ -3,6 +3,7 @@
 mod beliefs;
 mod control;
 mod coverage;
+mod gpirl;
 mod lapse;
 mod learning;
 mod task;
@@ -37,6 +38,17 @@ pub const EXPERIMENTS: &[Experiment] = &[
     Experiment::new("transfer", "Transfer to a new map", transfer::run),
     Experiment::new("beliefs", "An expert who misjudges the forest", beliefs::run),
     Experiment::new("lapse", "An expert who lapses", lapse::run),
+    Experiment::new(
+        "gp-talk",
+        "Gaussian-process IRL on the triangle and the clique",
+        gpirl::talk::run,
+    ),
+    Experiment::new(
+        "gp-objectworld",
+        "Gaussian-process IRL on objectworld",
+        gpirl::objectworld::run,
+    ),
+    Experiment::new("gp-warp", "What the warp does", gpirl::warp::run),
     Experiment {
         by_default: false,
         ..Experiment::new("coverage", "Coverage of the 95% intervals", coverage::run)

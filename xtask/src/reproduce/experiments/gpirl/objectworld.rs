@@ -1,0 +1,89 @@
+//! Objectworld: maps of one posterior, and value lost against the number of demonstrations.
+
+use anyhow::Result;
+use bench_env::{ObjectFeatures, objectworld};
+use gpirl_vi::KernelFit;
+use irl_report::{ColourScale, Layout, Map, Palette};
+
+use super::{LOSS, Learner, Lesson, MEASURES, POLICY_COVERAGE, TRANSFER, compare, map_seeds, mean};
+use crate::reproduce::{
+    section::{Cell, Figure, Section, Table},
+    study::{Effort, Study},
+};
+
+/// The number of episodes that the maps show, and that most worlds are drawn for.
+const USUAL_EPISODES: usize = 32;
+
+pub fn run(study: &Study) -> Result<Section> {
+    let Effort { quick, side, seeds, .. } = study.effort;
+    let maps = |seed| objectworld(side, ObjectFeatures::Distances, seed);
+    let (few, many) = (seeds / 2, if quick { seeds / 2 } else { 3 * seeds / 2 });
+    let episodes: &[usize] =
+        if quick { &[8, USUAL_EPISODES] } else { &[4, 8, 16, USUAL_EPISODES, 128] };
+    let plan: Vec<_> = episodes
+        .iter()
+        .map(|&episodes| (episodes, if episodes == USUAL_EPISODES { many } else { few }))
+        .collect();
+    let trials = compare(study, &maps, &[Learner::Warped, Learner::Linear], &plan)?;
+
+    let mut coverage = trials.chart("(c) Honesty of the intervals", POLICY_COVERAGE);
+    coverage.series.push(trials.reference("Nominal", 0.9));
+    let charts = [
+        trials.chart("(a) On the training map", LOSS),
+        trials.chart("(b) Transfer", TRANSFER),
+        coverage,
+    ];
+    let curves = Figure {
+        name: "gp-objectworld",
+        panels: charts.map(|chart| chart.draw()).to_vec(),
+        columns: 3,
+        data: trials.table(),
+    };
+    Ok(Section {
+        text: vec![
+            format!(
+                "Objectworld has {side} by {side} cells. Its reward is a step function of two of the four distances \
+                 that are its features. Episodes have 8 steps. The maps show the first world after \
+                 {USUAL_EPISODES} episodes, with rewards less their average."
+            ),
+            format!(
+                "The expected value difference (EVD) is the true value lost by acting optimally for the learned \
+                 reward. For transfer, rewards on a new map are predicted from its features. Lines are medians and \
+                 bands quartiles, over {many} worlds at {USUAL_EPISODES} episodes and {few} elsewhere."
+            ),
+        ],
+        figures: vec![
+            posterior_maps(&Lesson::new(&maps, map_seeds(study, 0), USUAL_EPISODES)?)?,
+            curves,
+        ],
+        tables: MEASURES.map(|measure| trials.medians(measure)).into(),
+        notes: vec![trials.convergence()],
+    })
+}
+
+fn posterior_maps(lesson: &Lesson) -> Result<Figure> {
+    let found = lesson.fit(KernelFit::Warped)?.rewards.centred();
+    let (means, sds): (Vec<f64>, Vec<f64>) =
+        found.iter().map(|normal| (normal.mean, normal.sd)).unzip();
+    let mut truth = lesson.world.row_rewards();
+    let level = mean(truth.iter().copied());
+    truth.iter_mut().for_each(|reward| *reward -= level);
+
+    let layout = Layout::new(lesson.world.positions.clone());
+    let reward = ColourScale::linear(
+        "Centred reward",
+        Palette::Viridis,
+        truth.iter().chain(&means).copied(),
+    );
+    let spread = ColourScale::linear("Standard deviation", Palette::Heat, sds.iter().copied());
+    let panels = [
+        Map::new("(a) True reward", &layout, &truth, &reward),
+        Map::new("(b) Posterior mean", &layout, &means, &reward),
+        Map::new("(c) Posterior sd", &layout, &sds, &spread),
+    ];
+    let mut data = Table::new("", ["x", "y", "true", "mean", "sd"]);
+    for (cell, &[x, y]) in lesson.world.positions.iter().enumerate() {
+        data.push([x, y, truth[cell], means[cell], sds[cell]].map(Cell::Number));
+    }
+    Ok(Figure { name: "gp-maps", panels: panels.map(|map| map.draw()).to_vec(), columns: 3, data })
+}
