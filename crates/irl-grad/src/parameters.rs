@@ -1,6 +1,6 @@
 //! What a likelihood depends on.
 
-use mdp_core::{Dynamics, Error, Mdp};
+use mdp_core::{Demonstrations, Dynamics, Error, Mdp};
 
 use crate::{Features, PolicyMap};
 
@@ -19,6 +19,12 @@ impl Environment<'_> {
     /// The number of outcomes with a probability to learn: none, if the dynamics are known.
     pub fn outcomes(&self) -> usize {
         self.dynamics.models().map_or(0, |models| models.outcomes())
+    }
+
+    /// Whether there are dynamics to learn, and no recorded action to count them from.
+    pub fn has_blind_dynamics(&self, demonstrations: &Demonstrations) -> bool {
+        self.dynamics.models().is_some_and(|models| models.outcomes() > models.models())
+            && demonstrations.counts().all(|(step, _)| step.pair.is_none())
     }
 }
 

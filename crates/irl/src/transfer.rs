@@ -87,7 +87,7 @@ fn transfer(
     lacking
 }
 
-fn unobserved(
+pub(crate) fn unobserved(
     models: &OutcomeModels,
     demonstrations: &Demonstrations,
     among: &[usize],

@@ -13,9 +13,7 @@ use crate::{
     layout::Layout,
     paper,
     posterior::Posterior,
-    search,
-    settings::has_blind_dynamics,
-    spread,
+    search, spread,
     uncertainty::{asymptotic, bootstrap},
 };
 
@@ -96,7 +94,7 @@ fn plain_start(
 ) -> Result<Parameters, Error> {
     let mut likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
     let outcomes = environment.dynamics.models().map_or(Vec::new(), |models| {
-        if has_blind_dynamics(environment, demonstrations) {
+        if environment.has_blind_dynamics(demonstrations) {
             // Uniform dynamics make all actions alike, which is a saddle that no gradient leaves.
             let mut rng = random_stream(settings.seed, 0);
             return models

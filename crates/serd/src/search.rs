@@ -15,7 +15,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use crate::{DynamicsFit, Settings, posterior::Posterior, settings::has_blind_dynamics};
+use crate::{DynamicsFit, Settings, posterior::Posterior};
 
 /// Enough to tell maxima apart.
 const RANKING_TOLERANCE: f64 = 1e-2;
@@ -36,7 +36,7 @@ pub(crate) fn start_count(posterior: &Posterior, settings: &Settings) -> usize {
     let is_smooth = settings.expert.backup == Backup::Soft
         && settings.dynamics != DynamicsFit::OwnBeliefs
         && posterior.layout.policy.is_empty()
-        && !has_blind_dynamics(environment, posterior.demonstrations);
+        && !environment.has_blind_dynamics(posterior.demonstrations);
     settings.starts.unwrap_or(match environment.mdp.states() {
         _ if is_smooth => 1,
         ..2_000 => 6,

@@ -160,7 +160,7 @@ impl Settings {
                 "own beliefs need learned dynamics, and these are known",
             )?,
             DynamicsFit::CountedFirst => require(
-                !has_blind_dynamics(environment, demonstrations),
+                !environment.has_blind_dynamics(demonstrations),
                 "dynamics cannot be counted first without recorded actions: give their probabilities, or learn them jointly",
             )?,
             DynamicsFit::Joint => {}
@@ -181,13 +181,4 @@ impl Settings {
         }
         require(self.starts != Some(0), "a fit needs at least one start")
     }
-}
-
-/// Whether there are dynamics to learn, and no recorded action to count them from.
-pub(crate) fn has_blind_dynamics(
-    environment: Environment,
-    demonstrations: &Demonstrations,
-) -> bool {
-    environment.dynamics.models().is_some_and(|models| models.outcomes() > models.models())
-        && demonstrations.counts().all(|(step, _)| step.pair.is_none())
 }

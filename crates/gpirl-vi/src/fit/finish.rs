@@ -19,7 +19,7 @@ use crate::{Error, Rewards, conditional::columns, elbo::GROUP};
 
 /// The groups of draws in each half of the first round, and at most in half of any.
 const GROUPS: [usize; 2] = [8, 512];
-/// No round is enlarged past this many draws times transitions.
+/// No round is enlarged past this many draws times the transitions of all goals.
 const ROUND_WORK: usize = 1 << 21;
 /// The draws times rows that are held at once.
 const BATCH_ENTRIES: usize = 1 << 21;

@@ -17,6 +17,7 @@ use crate::{
     Error, Inducing, Kernel, KernelFit, Posterior, Rewards, Settings,
     conditional::Conditional,
     elbo::{Draws, Evidence, GROUP, Noise},
+    error::require,
     gaussian::Gaussian,
     inducing::choose,
     kernel::{Table, variance},
@@ -128,7 +129,9 @@ pub fn fit_watched(
     };
     let mut rewards = run.warm_up(kernel, learner, count)?;
     rewards.conditional.set_covariance(settings.covariance)?;
-    let (rewards, elbo, unbounded_share) = run.finish(rewards, environment.mdp.entries())?;
+    let goals = demonstrations.steps().chunk_by(|a, b| a.goal == b.goal).count();
+    let (rewards, elbo, unbounded_share) =
+        run.finish(rewards, goals * environment.mdp.entries())?;
 
     parameters.weights = rewards.mean();
     let Rewards { conditional, q } = &rewards;
@@ -165,6 +168,9 @@ fn start(
     temperature: f64,
 ) -> Result<Parameters, Error> {
     let Environment { mdp, dynamics, features } = environment;
+    require(!environment.has_blind_dynamics(demonstrations), || {
+        "dynamics cannot be counted first without recorded actions: give their probabilities".into()
+    })?;
     let constant: Features = features.with_table(1, vec![1.0; features.rows()])?;
     let mut likelihood = Likelihood::new(
         Environment { features: &constant, ..environment },

@@ -69,7 +69,7 @@ fn a_horizon_and_no_features_are_fitted() {
 #[test]
 fn routes_with_goals_are_fitted_and_not_centred() {
     let sandbox = Sandbox::empty();
-    sandbox.done("example city . --size 4 --episodes 200");
+    sandbox.done("example city . --size 50 --episodes 200");
     let fit = sandbox.json(&format!("{FIT} --held-out 0.2 --max-inducing 16"));
     let linear = sandbox.json("fit . --held-out 0.2");
     let bits = "/held_out/bits_per_choice/model";
@@ -112,5 +112,11 @@ fn what_cannot_be_done_is_refused() {
     .map(|arguments| format!("{arguments}\n{}", sandbox.refused(arguments)))
     .concat();
     messages += &sandbox.edit("features.csv", "sun", "shade").refused("solve . --model model.irl");
+    let machines = Sandbox::with("machines");
+    machines.write(
+        "problem.toml",
+        format!("recorded_actions = false\n{}", machines.read("problem.toml")),
+    );
+    messages += &machines.refused(FIT);
     insta::assert_snapshot!(messages);
 }

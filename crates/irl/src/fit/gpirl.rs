@@ -7,7 +7,10 @@ use super::Job;
 use crate::{
     Agent, Backup, Beliefs, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, KernelFeature,
     Method, Model, Overrides, Policy, PosteriorOptions, Prior, Problem, Process, Record, Reward,
-    Temperature, Warp, agent::check_temperature, error::quoted,
+    Temperature, Warp,
+    agent::check_temperature,
+    error::{listed, quoted},
+    transfer::unobserved,
 };
 
 pub(super) fn fit(job: Job) -> Result<Model, Error> {
@@ -40,7 +43,7 @@ pub(super) fn fit(job: Job) -> Result<Model, Error> {
             prior: Prior::Default,
             errors: Errors::None,
             held_out: None,
-            warnings: warnings(problem, &fit),
+            warnings: warnings(job, &fit),
         },
     };
     drop(fit);
@@ -173,7 +176,7 @@ fn process(problem: &Problem, fit: &Fit, options: &FitOptions) -> Process {
     }
 }
 
-fn warnings(problem: &Problem, fit: &Fit) -> Vec<String> {
+fn warnings(Job { problem, training, .. }: Job, fit: &Fit) -> Vec<String> {
     let (features, mut warnings) = (problem.environment().features, Vec::new());
     if features.table().is_none() && fit.inducing.len() < features.rows() {
         warnings.push(format!(
@@ -189,8 +192,18 @@ fn warnings(problem: &Problem, fit: &Fit) -> Vec<String> {
             100.0 * fit.unbounded_share
         ));
     }
-    if !fit.parameters.real.is_empty() {
-        warnings.push("the dynamics were counted and then held, so the posterior leaves out their uncertainty".into());
+    if let Some(models) = problem.environment().dynamics.models() {
+        let uncertain: Vec<usize> =
+            (0..models.models()).filter(|&model| models.outcomes_of(model).len() > 1).collect();
+        let (unseen, labels) = (unobserved(models, training, &uncertain), problem.outcome_models());
+        if !uncertain.is_empty() {
+            warnings.push("the dynamics were counted and then held, so the posterior leaves out their uncertainty".into());
+        }
+        if !unseen.is_empty() {
+            let unseen = listed(unseen.iter().map(|&model| &labels[model].0));
+            warnings
+                .push(format!("no step shows the dynamics of {unseen}; they are taken as uniform"));
+        }
     }
     warnings
 }
