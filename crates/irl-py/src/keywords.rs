@@ -71,6 +71,8 @@ fn value(given: &Bound<PyAny>, key: &str) -> PyResult<Value> {
     } else if given.hasattr("tolist")? {
         // NumPy's numbers and arrays.
         value(&given.call_method0("tolist")?, key)?
+    } else if given.hasattr("__fspath__")? {
+        value(&given.call_method0("__fspath__")?, key)?
     } else {
         return Err(refuse(format!("{key}: a {} has no meaning here", given.get_type().name()?)));
     })

@@ -15,8 +15,8 @@ use crate::{
     run::Run,
 };
 
-/// Transitions times parameters times goals, up to which a plain fit takes a few milliseconds.
-const BRIEF_WORK: usize = 100_000;
+/// Transitions times parameters times goals, up to which a plain fit ends before anyone would stop it.
+const BRIEF_WORK: usize = 1_000_000;
 
 #[pyclass(frozen, module = "serd_irl._native")]
 pub struct Model(pub Arc<irl::Model>);

@@ -33,8 +33,7 @@ struct ExampleKeywords {
 }
 
 /// The keywords of `grid`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
+#[derive(serde::Deserialize)]
 struct GridKeywords {
     image: PathBuf,
     cell: u32,
@@ -106,7 +105,7 @@ impl Problem {
     }
 
     #[staticmethod]
-    fn grid(py: Python, keywords: GridKeywords) -> PyResult<(Self, Vec<String>)> {
+    fn grid(py: Python, keywords: &Bound<PyDict>) -> PyResult<(Self, Vec<String>)> {
         let GridKeywords {
             image,
             cell,
@@ -118,7 +117,7 @@ impl Problem {
             moves,
             no_goals,
             discount,
-        } = keywords;
+        } = keywords::parse(keywords)?;
         let options = GridOptions {
             image,
             cell,

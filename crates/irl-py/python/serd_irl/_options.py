@@ -113,7 +113,7 @@ def spelt(keywords: Any) -> dict[str, Any]:
 
 _SPELLERS: dict[str, Any] = {
     "columns": _headings,
-    "fit": spelt,
+    "fit": lambda given: spelt(given) if isinstance(given, Mapping) else given,
     "fix": _by_label,
     "goals": labels,
     "inducing": labels,
