@@ -4,6 +4,7 @@ import _thread
 import io
 import multiprocessing
 import pickle
+import signal
 import threading
 import time
 
@@ -30,7 +31,12 @@ def satellite():
 
 
 def endless(problem, **keywords):
-    irl.fit(problem, errors="bootstrap", replicates=100_000, **keywords)
+    # A process that a shell started in the background ignores Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        irl.fit(problem, errors="bootstrap", replicates=100_000, **keywords)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def is_idle():
