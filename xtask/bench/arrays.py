@@ -32,7 +32,9 @@ class Arrays:
 
     def demonstrations(self) -> pd.DataFrame:
         """The rows that hold a choice, with a `pair` column."""
-        rows = read_table(self.folder / "demonstrations.csv").dropna(subset="action")
+        rows = read_table(self.folder / "demonstrations.csv")
+        rows["next_state"] = rows.groupby("episode")["state"].shift(-1)
+        rows = rows.dropna(subset="action")
         return rows.assign(pair=self.pairs.get_indexer(pair_index(rows)))
 
 
@@ -50,6 +52,7 @@ def read(request: Request) -> Arrays:
     rows = read_table(folder / "transitions.csv")
     states = pd.Index(pd.concat([rows["state"], rows["next_state"]]).unique())
     pair_of_row, pairs = pair_index(rows).factorize()
+    assert isinstance(pairs, pd.MultiIndex)
     if "probability" not in rows:
         outcomes = zip(rows["model"], rows["outcome"], strict=True)
         rows["probability"] = [request.outcomes[model][outcome] for model, outcome in outcomes]

@@ -10,9 +10,13 @@
 use std::{fmt::Debug, sync::Arc};
 
 use irl_dense::dot;
-use mdp_core::{Backup, Mdp};
+use mdp_core::{Backup, Mdp, exp_in_place};
+use rayon::prelude::*;
 
 use crate::{Parameters, parameters::add_multiple};
+
+/// The states whose policy one thread works out at a time.
+const BLOCK: usize = 2048;
 
 /// One state's choice, at which a [`PolicyMap`] is differentiated. Slices are indexed by action.
 #[derive(Clone, Copy, Debug)]
@@ -152,18 +156,28 @@ impl Expert {
 
     /// The probability of each pair. Pairs without a finite `q` get none.
     pub fn policy(&self, mdp: &Mdp, q: &[f64], parameters: &Parameters) -> Vec<f64> {
-        let mut policy = vec![0.0; mdp.pairs()];
-        let (mut z, mut logs) = (Vec::new(), Vec::new());
-        for state in 0..mdp.states() {
-            let open = || mdp.pairs_of(state).filter(|&pair| q[pair].is_finite());
-            z.clear();
-            z.extend(open().map(|pair| q[pair] / parameters.temperature));
-            logs.resize(z.len(), 0.0);
-            if !z.is_empty() {
-                self.policy_map.log_probabilities(&z, &parameters.policy, &mut logs);
-            }
-            open().zip(&logs).for_each(|(pair, log)| policy[pair] = log.exp());
+        let mut policy = vec![f64::NEG_INFINITY; mdp.pairs()];
+        let (mut blocks, mut rest) = (Vec::new(), &mut policy[..]);
+        for first in (0..mdp.states()).step_by(BLOCK) {
+            let states = first..mdp.states().min(first + BLOCK);
+            let pairs = mdp.pairs_of(states.end - 1).end - mdp.pairs_of(first).start;
+            blocks.extend(rest.split_off_mut(..pairs).map(|policy| (states, policy)));
         }
+        blocks.into_par_iter().for_each(|(states, policy)| {
+            let first = mdp.pairs_of(states.start).start;
+            let (mut z, mut logs) = (Vec::new(), Vec::new());
+            for state in states {
+                let open = || mdp.pairs_of(state).filter(|&pair| q[pair].is_finite());
+                z.clear();
+                z.extend(open().map(|pair| q[pair] / parameters.temperature));
+                logs.resize(z.len(), 0.0);
+                if !z.is_empty() {
+                    self.policy_map.log_probabilities(&z, &parameters.policy, &mut logs);
+                }
+                open().zip(&logs).for_each(|(pair, &log)| policy[pair - first] = log);
+            }
+            exp_in_place(policy);
+        });
         policy
     }
 }

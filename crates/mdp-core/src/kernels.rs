@@ -62,8 +62,8 @@ pub(crate) fn expectation(probabilities: &[f64], successors: &[u32], values: &[f
     gather::<1>(probabilities, successors, values.as_chunks().0)[0]
 }
 
-/// Replaces each `x <= 0` by `exp(x)`, without a branch or a call, so that the loop vectorises.
-pub(crate) fn exp_in_place(numbers: &mut [f64]) {
+/// Replaces each log-probability by its exponential, in a loop that vectorises.
+pub fn exp_in_place(numbers: &mut [f64]) {
     // Smaller results are flushed to zero, before their products become slow subnormal numbers.
     const SMALLEST: f64 = -600.0;
     const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;

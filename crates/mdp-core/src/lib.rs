@@ -16,7 +16,7 @@ pub use chain::Chain;
 pub use demonstrations::{Demonstrations, Recorder, Start, Step};
 pub use dynamics::{Dynamics, OutcomeModels};
 pub use error::Error;
-pub use kernels::{LANES, Lanes, add_scaled, gather, vectorised};
+pub use kernels::{LANES, Lanes, add_scaled, exp_in_place, gather, vectorised};
 pub use linear::{Singular, System};
 pub use mdp::{Mdp, MdpBuilder};
 pub use routes::Routes;

@@ -38,7 +38,7 @@ pub struct Fit {
     pub uncertainty: Option<Uncertainty>,
     /// What the data leave open.
     pub findings: Vec<Finding>,
-    /// The solver's work on the way from the winning start.
+    /// The solver's work in finding the maximum.
     pub work: Work,
 }
 
@@ -170,6 +170,7 @@ fn starts(
         }
     });
     posterior.prior.spread = guide.prior.spread;
+    posterior.likelihood.work += guide.likelihood.work;
     match summit {
         Ok(summit) => {
             let guided =
@@ -210,7 +211,7 @@ fn conclude(
         free_parameters: posterior.layout.degrees_of_freedom(),
         uncertainty: None,
         findings: Vec::new(),
-        work: posterior.likelihood.work(),
+        work: posterior.likelihood.work,
         parameters,
     };
     if fit.status == Status::Cancelled {

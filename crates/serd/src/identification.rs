@@ -97,7 +97,7 @@ fn rise(
     let mut moved = x.to_vec();
     moved.iter_mut().zip(direction).for_each(|(x, shift)| *x += length * shift);
     let here = posterior.likelihood.value(&posterior.layout.parameters(x))?.total();
-    match posterior.likelihood.clone().value(&posterior.layout.parameters(&moved)) {
+    match posterior.likelihood.value(&posterior.layout.parameters(&moved)) {
         Err(error) if error.is_infeasible() => Ok(f64::NEG_INFINITY),
         there => Ok(there?.total() - here),
     }

@@ -4,7 +4,8 @@ use irl_dense::Matrix;
 use irl_grad::{
     Accuracy, Curvature, Environment, Error, Information, Likelihood, Objective, Parameters,
 };
-use mdp_core::Demonstrations;
+use mdp_core::{Demonstrations, Work};
+use rayon::prelude::*;
 
 use crate::{
     Settings,
@@ -17,6 +18,7 @@ const MOST_DENSE: usize = 1_500;
 /// Beyond this many parameters, the limit also falls as the model and the data grow.
 const ALWAYS_DENSE: usize = 128;
 const MOST_DENSE_CELLS: usize = 100_000_000;
+const MOST_COPIED_ENTRIES: usize = 8_000_000;
 /// The gradients that estimate the Fisher matrix's diagonal.
 const DIAGONAL_SAMPLES: u64 = 8;
 
@@ -54,6 +56,26 @@ impl<'a> Posterior<'a> {
             choices,
             seed: settings.seed,
         })
+    }
+
+    /// Does `task` for each item: in parallel on copies of this objective or, if the model is so
+    /// large that copies would multiply the memory, one after the other on the objective itself.
+    pub fn for_each<Item: Send, T: Send>(
+        &mut self,
+        items: Vec<Item>,
+        task: impl Fn(&mut Self, Item) -> T + Sync,
+    ) -> Vec<T> {
+        if self.layout.environment.mdp.entries() > MOST_COPIED_ENTRIES {
+            return items.into_iter().map(|item| task(self, item)).collect();
+        }
+        let on_a_copy = |item| {
+            let mut copy = self.clone();
+            copy.likelihood.work = Work::default();
+            (task(&mut copy, item), copy.likelihood.work)
+        };
+        let (results, work): (Vec<T>, Vec<Work>) = items.into_par_iter().map(on_a_copy).unzip();
+        work.into_iter().for_each(|work| self.likelihood.work += work);
+        results
     }
 
     /// The most coordinates that [`information`](Self::information) should be asked about.

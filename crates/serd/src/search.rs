@@ -13,12 +13,13 @@ use irl_grad::{Ascent, Error, Monitor, Objective, Status, Summit, ascend};
 use mdp_core::{Backup, random_stream};
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rayon::prelude::*;
 
 use crate::{DynamicsFit, Settings, posterior::Posterior};
 
 /// Enough to tell maxima apart.
 const RANKING_TOLERANCE: f64 = 1e-2;
+/// What the first step from a start is expected to gain.
+const FIRST_GAIN: f64 = 0.1;
 /// On a ridge, each further digit costs many steps.
 const KINKED_TOLERANCE: f64 = 1e-4;
 /// How far starts are scattered, in posterior standard deviations, and at most in any coordinate.
@@ -78,9 +79,9 @@ pub(crate) fn search(
 }
 
 /// A better point than `summit` that differs from it in dormant weights, if there is one.
-fn awaken(posterior: &Posterior, summit: &Summit) -> Result<Option<Vec<f64>>, Error> {
+fn awaken(posterior: &mut Posterior, summit: &Summit) -> Result<Option<Vec<f64>>, Error> {
     let Some(curvature) =
-        posterior.last_curvature.as_ref().filter(|_| posterior.prior.spread.is_none())
+        posterior.last_curvature.clone().filter(|_| posterior.prior.spread.is_none())
     else {
         return Ok(None);
     };
@@ -91,20 +92,22 @@ fn awaken(posterior: &Posterior, summit: &Summit) -> Result<Option<Vec<f64>>, Er
     let mut to_beat = summit.value + RANKING_TOLERANCE;
     for index in weights.filter(|&index| curvature[(index, index)] < DORMANT).take(MOST_DORMANT) {
         let from: &Vec<f64> = best.as_ref().unwrap_or(&summit.x);
-        let try_sizes = |sign: f64| -> Result<Vec<(f64, Vec<f64>)>, Error> {
-            let (mut posterior, mut x, mut tried) = (posterior.clone(), from.clone(), Vec::new());
-            posterior.expect_gain(1.0);
-            for size in AWAKENINGS {
-                x[index] = from[index] + sign * size * largest;
-                match posterior.value(&x) {
-                    Err(error) if error.is_infeasible() => break,
-                    value => tried.push((value?, x.clone())),
+        let try_sizes =
+            |posterior: &mut Posterior, sign: f64| -> Result<Vec<(f64, Vec<f64>)>, Error> {
+                let (mut x, mut tried) = (from.clone(), Vec::new());
+                posterior.expect_gain(1.0);
+                for size in AWAKENINGS {
+                    x[index] = from[index] + sign * size * largest;
+                    match posterior.value(&x) {
+                        Err(error) if error.is_infeasible() => break,
+                        value => tried.push((value?, x.clone())),
+                    }
                 }
-            }
-            Ok(tried)
-        };
-        let (up, down) = rayon::join(|| try_sizes(1.0), || try_sizes(-1.0));
-        for (value, x) in up?.into_iter().chain(down?) {
+                Ok(tried)
+            };
+        let tried: Result<Vec<_>, _> =
+            posterior.for_each(vec![1.0, -1.0], try_sizes).into_iter().collect();
+        for (value, x) in tried?.concat() {
             if value > to_beat {
                 (to_beat, best) = (value, Some(x));
             }
@@ -122,31 +125,35 @@ fn compare(
 ) -> Result<Summit, Error> {
     let (count, ascent) = (start_count(posterior, settings), final_ascent(settings));
     let rough = Ascent { tolerance: RANKING_TOLERANCE, stage: "trying starts", ..ascent };
-    let (mut best, mut tried) = (None::<Summit>, 0);
+    let (mut best, mut best_curvature, mut tried) = (None::<Summit>, None, 0);
     while tried < count && !starts.is_empty() {
         starts.truncate(count - tried);
         tried += starts.len();
-        let climb = |start| {
-            let mut posterior = posterior.clone();
-            ascend(&mut posterior, start, &rough, monitor).map(|summit| (summit, posterior))
+        let climb = |posterior: &mut Posterior, start| {
+            posterior.expect_gain(FIRST_GAIN);
+            Ok::<_, Error>((
+                ascend(posterior, start, &rough, monitor)?,
+                posterior.last_curvature.take(),
+            ))
         };
-        for outcome in starts.into_par_iter().map(climb).collect::<Vec<_>>() {
+        for outcome in posterior.for_each(starts, climb) {
             match outcome {
                 Err(error) if error.is_infeasible() => {}
                 Err(error) => return Err(error),
                 Ok((summit, _)) if summit.status == Status::Cancelled => return Ok(summit),
-                Ok((summit, warm)) => {
+                Ok((summit, curvature)) => {
                     tracing::debug!(
                         summit.value,
                         iterations = summit.trace.len() - 1,
                         "start climbed"
                     );
                     if best.as_ref().is_none_or(|best| summit.value > best.value) {
-                        (best, *posterior) = (Some(summit), warm);
+                        (best, best_curvature) = (Some(summit), curvature);
                     }
                 }
             }
         }
+        posterior.last_curvature.clone_from(&best_curvature);
         let centre = &best.as_ref().ok_or(Error::NoFiniteValue)?.x;
         starts = if tried < count {
             scatter(posterior, centre, settings.seed, tried as u64)

@@ -63,6 +63,17 @@ impl Folder {
             }
             Some(Twist::RewardPerState) => folder
                 .edit("problem.toml", |text| text.replace("\nfeatures =", "\n# features ="))?,
+            Some(Twist::KnownDynamics) => folder.edit("transitions.csv", |text| {
+                let probabilities = world.probabilities();
+                let cells = ["probability".into()]
+                    .into_iter()
+                    .chain(probabilities.iter().map(f64::to_string));
+                // The rows are in the order of the entries, and end with a model and an outcome.
+                let row = |(row, cell): (&str, String)| {
+                    format!("{},{cell}\n", row.rsplitn(3, ',').last().unwrap_or(row))
+                };
+                text.lines().zip(cells).map(row).collect()
+            })?,
             Some(Twist::ShuffledStates) => folder.edit("transitions.csv", |text| {
                 let rows: Vec<&str> = text.split_inclusive('\n').collect();
                 let mut states: Vec<_> =

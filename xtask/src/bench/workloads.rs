@@ -30,6 +30,7 @@ pub enum Peer {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Twist {
     ShuffledStates,
+    KnownDynamics,
     Horizon(usize),
     /// The demonstrations come from an expert at this temperature.
     Expert(f64),
@@ -94,7 +95,7 @@ fn solves() -> Vec<Workload> {
         solve("grid", 256, 10.0),
         solve("grid", 512, 10.0),
         solve("random-graph", 65_536, 2.0),
-        solve("buses", 20_000, 4.0),
+        solve("buses", 20_000, 4.0).with(Twist::KnownDynamics, "the chain"),
         solve("grid", 256, 2.0).with(Twist::ShuffledStates, "shuffled"),
         solve("maze", 255, 2.0),
         solve("dense", 500, 2.0),

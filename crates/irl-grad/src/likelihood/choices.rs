@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use irl_dense::Matrix;
-use mdp_core::{Step, random_stream};
+use mdp_core::{Step, exp_in_place, random_stream};
 use rand::RngExt;
 
 use super::{Context, Group, Partial};
@@ -74,7 +74,8 @@ impl<'a> Choices<'a> {
                 &mut log_policy[slots.clone()],
             );
         }
-        let policy = log_policy.iter().map(|log| log.exp()).collect();
+        let mut policy = log_policy.clone();
+        exp_in_place(&mut policy);
         let mut choices = Self {
             context,
             sites,

@@ -100,6 +100,8 @@ pub struct Likelihood<'a> {
     pub method: Method,
     /// Whether gradients include the believed dynamics. Leaving them out saves a pass.
     pub dynamics_gradient: bool,
+    /// The work of all calls so far.
+    pub work: Work,
     environment: Environment<'a>,
     expert: Expert,
     demonstrations: &'a Demonstrations,
@@ -108,7 +110,6 @@ pub struct Likelihood<'a> {
     shares_routes: bool,
     last: Option<Prepared<'a>>,
     last_transitions: Option<Transitions>,
-    work: Work,
 }
 
 /// Parameters, spread over the model.
@@ -170,11 +171,6 @@ impl<'a> Likelihood<'a> {
     /// The problem.
     pub fn environment(&self) -> Environment<'a> {
         self.environment
-    }
-
-    /// The work of all calls so far.
-    pub fn work(&self) -> Work {
-        self.work
     }
 
     /// The log-likelihood.

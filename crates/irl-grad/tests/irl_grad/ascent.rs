@@ -5,10 +5,12 @@ use irl_grad::{Ascent, Curvature, Error, Objective, Status, UNWATCHED, ascend};
 
 use crate::cases::assert_close;
 
-struct Function(fn(&[f64]) -> Result<(f64, Vec<f64>), Error>);
+type Evaluation = Result<(f64, Vec<f64>), Error>;
+
+struct Function(fn(&[f64]) -> Evaluation);
 
 impl Objective for Function {
-    fn evaluate(&mut self, x: &[f64]) -> Result<(f64, Vec<f64>), Error> {
+    fn evaluate(&mut self, x: &[f64]) -> Evaluation {
         self.0(x)
     }
 

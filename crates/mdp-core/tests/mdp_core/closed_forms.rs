@@ -110,7 +110,7 @@ fn bad_models_are_refused() {
 #[test]
 fn a_dense_chain_that_forgets_its_state_has_a_closed_form() {
     let mut builder = Mdp::builder(0.9);
-    (0..40).for_each(|_| _ = builder.state([0..40]));
+    (0..40).for_each(|_| _ = builder.state([Vec::from_iter(0..40)]));
     let next: Vec<f64> = (1..=40).map(|state| f64::from(state) / 820.0).collect();
     let chain = Chain {
         mdp: &builder.build().unwrap(),
