@@ -17,8 +17,12 @@ pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey) -> Markup {
     let by_state = |of_pairs: fn(&[f64]) -> f64, by_pair: &[f64]| -> Vec<f64> {
         (0..arrows.len()).map(|state| of_pairs(&by_pair[mdp.pairs_of(state)])).collect()
     };
-    let rewards =
+    let mut rewards =
         by_state(|rewards| rewards.iter().sum::<f64>() / rewards.len() as f64, &plan.rewards);
+    // A destination earns nothing, which is no reward to set the scale by.
+    for &state in mdp.destinations().iter().take_while(|&&state| (state as usize) < arrows.len()) {
+        rewards[state as usize] = f64::NAN;
+    }
     let certainty = by_state(likeliest, &plan.policy);
     let values = &plan.values[..arrows.len()];
 
