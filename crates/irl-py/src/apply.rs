@@ -11,7 +11,7 @@ use crate::{
     model::Model,
     output::Output,
     problem::Problem,
-    run::Run,
+    run::{Run, is_small},
     table::{self, Columns},
 };
 
@@ -27,10 +27,16 @@ impl Subject<'_> {
         self.0.get().inner.clone()
     }
 
+    fn is_small(&self) -> bool {
+        // Solving from cold is given the allowance of a fit with ten parameters.
+        is_small(&self.0.get().inner, 10)
+    }
+
     /// Runs work that gets the problem, and the means to place the agent in it.
     pub fn run<T: Send + 'static>(
         &self,
         stage: &'static str,
+        is_brief: bool,
         work: impl FnOnce(Arc<irl::Problem>, &mut Expert, Monitor) -> Result<T, Error> + Send + 'static,
     ) -> PyResult<Warned<T>> {
         let Self(_, model, given) = self;
@@ -40,7 +46,7 @@ impl Subject<'_> {
             overrides: keywords::parse(given)?,
             warnings: problem.warnings().into(),
         };
-        run.watched(given.py(), stage, move |monitor| {
+        run.either(given.py(), is_brief, stage, move |monitor| {
             Ok((work(problem, &mut expert, monitor)?, expert.warnings))
         })
     }
@@ -75,7 +81,7 @@ pub struct Solution(SolvedProblem);
 #[pyfunction]
 pub fn solve(subject: Subject, options: &Bound<PyDict>) -> PyResult<Warned<Solution>> {
     let options: SolveOptions = keywords::parse(options)?;
-    subject.run("solving", move |problem, expert, _| {
+    subject.run("solving", subject.is_small(), move |problem, expert, _| {
         SolvedProblem::try_new(problem, |problem| expert.place(problem)?.solve(&options))
             .map(Solution)
     })
@@ -153,7 +159,9 @@ impl From<irl::Score> for Score {
 
 #[pyfunction]
 pub fn evaluate(subject: Subject) -> PyResult<Warned<Score>> {
-    subject.run("scoring", |problem, expert, _| Ok(expert.place(&problem)?.evaluate()?.into()))
+    subject.run("scoring", subject.is_small(), |problem, expert, _| {
+        Ok(expert.place(&problem)?.evaluate()?.into())
+    })
 }
 
 #[pyfunction]
@@ -164,9 +172,10 @@ pub fn simulate(
     out: Option<&Output>,
 ) -> PyResult<Warned<Columns>> {
     let options: SimulateOptions = keywords::parse(options)?;
-    let (episodes, warnings) = subject.run("simulating", move |problem, expert, monitor| {
-        expert.place(&problem)?.simulate(&options, monitor)
-    })?;
+    let (episodes, warnings) =
+        subject.run("simulating", false, move |problem, expert, monitor| {
+            expert.place(&problem)?.simulate(&options, monitor)
+        })?;
     if let Some(out) = out {
         out.write_table(py, &episodes)?;
     }

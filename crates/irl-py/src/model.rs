@@ -12,11 +12,8 @@ use crate::{
     keywords,
     posterior::{self, Rewards},
     problem::Problem,
-    run::Run,
+    run::{Run, is_small},
 };
-
-/// Transitions times parameters times goals, up to which a plain fit ends before anyone would stop it.
-const BRIEF_WORK: usize = 1_000_000;
 
 #[pyclass(frozen, module = "serd_irl._native")]
 pub struct Model(pub Arc<irl::Model>);
@@ -40,21 +37,15 @@ pub fn fit(
     let problem = problem.inner.clone();
     let brief = is_brief(&problem, &options.or(&problem.definition().fit));
     let work = move |monitor: Monitor| irl::fit(&problem, &options, monitor);
-    let model = if brief { run.briefly(py, work) } else { run.watched(py, "fitting", work) }?;
+    let model = run.either(py, brief, "fitting", work)?;
     let clean = model.converged() && model.record.warnings.is_empty();
     Ok((Model(Arc::new(model)), clean))
 }
 
 /// Whether starting a thread would add noticeably to the time of a fit.
 fn is_brief(problem: &irl::Problem, options: &FitOptions) -> bool {
-    let environment = problem.environment();
-    let outcomes = environment.dynamics.models().map_or(0, |models| models.outcomes());
-    let factors = [
-        environment.mdp.entries(),
-        problem.feature_names().len() + outcomes,
-        problem.goals().len().max(1),
-    ];
-    factors.into_iter().fold(1, usize::saturating_mul) <= BRIEF_WORK
+    let outcomes = problem.environment().dynamics.models().map_or(0, |models| models.outcomes());
+    is_small(problem, problem.feature_names().len() + outcomes)
         && matches!(options.method.unwrap_or_default(), Method::Serd | Method::Mdce)
         && options.errors != Some(Errors::Bootstrap)
         && (options.starts, options.max_iterations, options.optimiser) == (None, None, None)

@@ -65,7 +65,7 @@ pub fn posterior<'py>(
 ) -> PyResult<Warned<Bound<'py, PyDict>>> {
     let py = options.py();
     let options: PosteriorOptions = keywords::parse(options)?;
-    let (found, warnings) = subject.run("drawing", move |problem, expert, _| {
+    let (found, warnings) = subject.run("drawing", false, move |problem, expert, _| {
         expert.place(&problem)?.posterior(&options).map(Found::from)
     })?;
     let fields = PyDict::new(py);

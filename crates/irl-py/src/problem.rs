@@ -9,12 +9,14 @@ use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyDict};
 use crate::{
     error::exception,
     keywords,
-    run::Run,
-    table::{self, Columns, Given},
+    run::{Run, is_small},
+    table::{self, Columns, Given, file_bytes},
 };
 
 /// Which fits will follow is not known, so episodes are always kept.
 const KEEP: Keep = Keep::Episodes;
+/// Less than this is read on the caller's thread, where a small fit then finds its caches warm.
+const BRIEF_BYTES: u64 = 4 << 20;
 
 #[pyclass(frozen, module = "serd_irl._native")]
 pub struct Problem {
@@ -57,9 +59,10 @@ impl Problem {
     fn read_by(
         py: Python,
         inputs: &[PathBuf],
+        is_brief: bool,
         read: impl FnOnce() -> Result<irl::Problem, Error> + Send + 'static,
     ) -> PyResult<Self> {
-        Self::of(Run::default().watched(py, "reading", |_| read())?, inputs)
+        Self::of(Run::default().either(py, is_brief, "reading", |_| read())?, inputs)
     }
 }
 
@@ -77,7 +80,9 @@ impl Problem {
     #[staticmethod]
     fn read(py: Python, path: PathBuf) -> PyResult<Self> {
         let file = ProblemFile::open(path).map_err(exception)?;
-        Self::read_by(py, &file.inputs(), move || file.read(KEEP))
+        let inputs = file.inputs();
+        let is_brief = inputs.iter().map(file_bytes).sum::<u64>() <= BRIEF_BYTES;
+        Self::read_by(py, &inputs, is_brief, move || file.read(KEEP))
     }
 
     #[staticmethod]
@@ -89,6 +94,7 @@ impl Problem {
         actions: Vec<PyBackedStr>,
     ) -> PyResult<Self> {
         let definition: Definition = keywords::parse(definition)?;
+        let is_brief = given.values().map(Given::bytes).sum::<u64>() <= BRIEF_BYTES;
         let mut inputs = Vec::new();
         let mut take =
             |name| given.remove(name).map(|table| table.into_source(name, &mut inputs)).transpose();
@@ -101,7 +107,7 @@ impl Problem {
             positions: take("positions")?,
             order: Vocabulary { states, actions, ..Vocabulary::default() },
         };
-        Self::read_by(py, &inputs, || irl::Problem::new(definition, tables, KEEP))
+        Self::read_by(py, &inputs, is_brief, || irl::Problem::new(definition, tables, KEEP))
     }
 
     #[staticmethod]
@@ -146,14 +152,16 @@ impl Problem {
 
     fn with_demonstrations(&self, py: Python, given: Given) -> PyResult<Self> {
         let (problem, mut inputs) = (self.inner.clone(), self.inputs.clone());
+        let is_brief = given.bytes() <= BRIEF_BYTES;
         let mut table = given.into_source("demonstrations", &mut inputs)?;
-        Self::read_by(py, &inputs, move || problem.with_demonstrations(&mut table, KEEP))
+        Self::read_by(py, &inputs, is_brief, move || problem.with_demonstrations(&mut table, KEEP))
     }
 
     fn with_held_out(&self, py: Python, given: Given) -> PyResult<Self> {
         let (problem, mut inputs) = (self.inner.clone(), self.inputs.clone());
+        let is_brief = given.bytes() <= BRIEF_BYTES;
         let mut table = given.into_source("held_out", &mut inputs)?;
-        Self::read_by(py, &inputs, move || problem.with_held_out(&mut table, KEEP))
+        Self::read_by(py, &inputs, is_brief, move || problem.with_held_out(&mut table, KEEP))
     }
 
     /// The problem without the held-out table that its file may name.
@@ -163,14 +171,16 @@ impl Problem {
         }
         let (definition, tables) = py.detach(|| self.inner.to_tables()).map_err(exception)?;
         let tables = Tables { held_out: None, ..tables };
-        Self::read_by(py, &self.inputs, || irl::Problem::new(definition, tables, KEEP))
+        Self::read_by(py, &self.inputs, is_small(&self.inner, 1), || {
+            irl::Problem::new(definition, tables, KEEP)
+        })
     }
 
     fn replace(&self, py: Python, changes: &Bound<PyDict>) -> PyResult<Self> {
         let (definition, tables) = py.detach(|| self.inner.to_tables()).map_err(exception)?;
         let definition = keywords::replace(&definition, changes)?;
         let backdrop = self.inner.backdrop().cloned();
-        Self::read_by(py, &self.inputs, || {
+        Self::read_by(py, &self.inputs, is_small(&self.inner, 1), || {
             let problem = irl::Problem::new(definition, tables, KEEP)?;
             Ok(backdrop.into_iter().fold(problem, irl::Problem::with_backdrop))
         })

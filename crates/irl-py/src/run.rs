@@ -22,6 +22,8 @@ use serde::Deserialize;
 
 use crate::{error::exception, keywords, progress::Line};
 
+/// Transitions times parameters times goals, up to which plain work ends before anyone would stop it.
+const BRIEF_WORK: usize = 1_000_000;
 const TICK: Duration = Duration::from_millis(100);
 const MOST_THREADS: usize = 1024;
 
@@ -30,6 +32,12 @@ static FIRST_PROCESS: OnceLock<u32> = OnceLock::new();
 
 pub fn note_process() {
     FIRST_PROCESS.get_or_init(std::process::id);
+}
+
+/// Whether work on a problem, with so many parameters, would be slowed by a thread of its own.
+pub fn is_small(problem: &irl::Problem, parameters: usize) -> bool {
+    let factors = [problem.environment().mdp.entries(), parameters, problem.goals().len().max(1)];
+    factors.into_iter().fold(1, usize::saturating_mul) <= BRIEF_WORK
 }
 
 /// The keywords that change no result.
@@ -84,6 +92,17 @@ impl Run {
     ) -> PyResult<T> {
         let pool = self.pool()?;
         py.detach(|| within(pool, || work(irl::UNWATCHED))).map_err(exception)
+    }
+
+    /// Runs work on this thread if it is known to be brief, and otherwise watches it.
+    pub fn either<T: Send + 'static>(
+        self,
+        py: Python,
+        is_brief: bool,
+        stage: &'static str,
+        work: impl FnOnce(Monitor) -> Result<T, Error> + Send + 'static,
+    ) -> PyResult<T> {
+        if is_brief { self.briefly(py, work) } else { self.watched(py, stage, work) }
     }
 
     /// Runs work that may be long. On Ctrl-C this returns at once, and the work ends when it next

@@ -1,6 +1,9 @@
 //! Tables from Python and back, a column at a time.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use irl::{Cell, Column, Fault, Frame, Table};
 use irl_io::CsvFile;
@@ -23,6 +26,18 @@ pub enum Cells<'py> {
 }
 
 impl Given<'_> {
+    /// About how many bytes there are to read.
+    pub fn bytes(&self) -> u64 {
+        let of_column = |(_, cells): &(String, Cells)| match cells {
+            Cells::Indices(codes) | Cells::Coded(_, codes) => 4 * codes.as_array().len() as u64,
+            Cells::Numbers(numbers) => 8 * numbers.as_array().len() as u64,
+        };
+        match self {
+            Self::Columns(columns) => columns.iter().map(of_column).sum(),
+            Self::File(path) => file_bytes(path),
+        }
+    }
+
     /// The table, copied so that Python may change its own while this one is read. A file is added
     /// to `inputs`.
     pub fn into_source(self, name: &str, inputs: &mut Vec<PathBuf>) -> PyResult<Source> {
@@ -46,6 +61,12 @@ impl Given<'_> {
             }
         })
     }
+}
+
+/// The size of a file. A pipe counts as large, since it may keep its reader waiting.
+pub fn file_bytes(path: impl AsRef<Path>) -> u64 {
+    let file = path.as_ref().metadata().ok().filter(|found| found.is_file());
+    file.map_or(u32::MAX.into(), |file| file.len())
 }
 
 /// Either kind of table, since the tables of one problem share a type.
