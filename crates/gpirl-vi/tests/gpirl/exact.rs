@@ -9,6 +9,7 @@ use irl_dense::{Cholesky, Matrix, apply, dot};
 use mdp_core::{Demonstrations, Step, random_stream};
 use rand::{Rng, RngExt};
 use rand_distr::{ChiSquared, StandardNormal};
+use rayon::prelude::*;
 
 use crate::{fit, held};
 
@@ -205,18 +206,18 @@ fn clique_matches_importance_sampling_on_clear_data() {
 #[test]
 fn intervals_cover_rewards_drawn_from_the_prior() {
     const WORLDS: u64 = 100;
-    let mut covered = 0;
-    for seed in 0..WORLDS {
+    let covered_in = |seed| {
         let rewards = apply(prior(10).lower(), &normals(10, &mut random_stream(seed, 99)));
         let level = rewards.iter().sum::<f64>() / 10.0;
         let world =
             World { reward: bench_env::Reward::ByRow(rewards.clone()), ..clique(10).unwrap() };
         let fit = fit(&world, &world.demonstrations(10, 5, seed).unwrap(), &held());
         let pairs = fit.rewards.centred().into_iter().zip(rewards);
-        covered += pairs
+        pairs
             .filter(|(found, reward)| (found.mean - reward + level).abs() < 1.645 * found.sd)
-            .count();
-    }
+            .count()
+    };
+    let covered: usize = (0..WORLDS).into_par_iter().map(covered_in).sum();
     let coverage = covered as f64 / (10 * WORLDS) as f64;
     println!("coverage {coverage}");
     assert!((0.86..=0.94).contains(&coverage));

@@ -77,7 +77,8 @@ pub fn run(study: &Study) -> Result<Section> {
     Ok(Section {
         text: [
             "The triangle has three states, each leading to the other two. The first figure follows a fit to two \
-             steps, from s1 and from s3 to s2. It starts from the Laplace approximation, so little is left to gain.",
+             steps, from s1 and from s3 to s2. It starts from the Laplace approximation under a flexible kernel. \
+             Two choices are weak evidence, so the kernel settles near its prior and the policy near uniform.",
             "Dilkas (2019) found no pattern in the covariances as the data grew, and more variance under random \
              than under clear choices. Both are measured again here, with the kernel held at (5, 1). No choice \
              reveals a constant added to all rewards, so its prior variance stays in every raw variance and hides \
