@@ -16,6 +16,8 @@ use workloads::{Peer, Workload};
 /// Each time is the shortest of this many runs, or of as many as start within the budget.
 const REPEATS: usize = 7;
 const BUDGET: f64 = 3.0;
+/// A job that takes the command more seconds than this is not run through the other interfaces.
+const LONG: f64 = 10.0;
 /// Both sides solve to 1e-6, so their values may be twice that apart.
 const VALUE_TOLERANCE: f64 = 2e-6;
 const LIKELIHOOD_TOLERANCE: f64 = 1e-3;
@@ -87,13 +89,16 @@ fn measure(
 
     let command = ask("ours.command", &Value::Null)?;
     let ours = number(&command, "seconds")?;
-    let package = if with_package {
+    let is_short = ours < LONG;
+    let library =
+        if is_short { milliseconds(library::seconds(workload, &folder)?) } else { String::new() };
+    let package = if with_package && is_short {
         milliseconds(number(&ask("ours.package", &Value::Null)?, "seconds")?)
     } else {
         String::new()
     };
     let mut cells = vec![
-        milliseconds(library::seconds(workload, &folder)?),
+        library,
         milliseconds(ours),
         package,
         format!("{:.0}", number(&command, "megabytes")?),
