@@ -164,10 +164,37 @@ impl Demonstrations {
     }
 }
 
+/// A step without its `forced`, in half the room, so that the table of steps stays in the cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Packed(u64, u64);
+
+impl Packed {
+    /// No model is large enough to have this index.
+    const ABSENT: u32 = u32::MAX;
+
+    #[inline]
+    fn new(step: Step) -> Self {
+        let word = |index: Option<u32>| u64::from(index.unwrap_or(Self::ABSENT));
+        Self(word(step.goal) << 32 | word(step.pair), word(step.next) << 32 | u64::from(step.state))
+    }
+
+    fn step(self, forced: bool) -> Step {
+        let index = |word: u64| Some(word as u32).filter(|&index| index != Self::ABSENT);
+        Step {
+            goal: index(self.0 >> 32),
+            pair: index(self.0),
+            next: index(self.1 >> 32),
+            state: self.1 as u32,
+            forced,
+        }
+    }
+}
+
 /// Streams steps into [`Demonstrations`]. Episodes may interleave.
 #[derive(Debug, Default)]
 pub struct Recorder {
-    ids: FxHashMap<Step, u32>,
+    /// The number of each distinct step: the free ones, and the forced ones.
+    ids: [FxHashMap<Packed, u32>; 2],
     counts: Vec<f64>,
     firsts: Vec<Option<u32>>,
     /// The episode and the step of every row.
@@ -188,10 +215,11 @@ impl Recorder {
     /// Appends a step to an episode. Episodes are numbered densely from zero.
     #[inline]
     pub fn record(&mut self, episode: usize, step: Step) {
-        let id = *self.ids.entry(step).or_insert_with(|| {
-            self.counts.push(0.0);
-            self.counts.len() as u32 - 1
-        });
+        let id =
+            *self.ids[usize::from(step.forced)].entry(Packed::new(step)).or_insert_with(|| {
+                self.counts.push(0.0);
+                self.counts.len() as u32 - 1
+            });
         self.counts[id as usize] += 1.0;
         if episode >= self.firsts.len() {
             self.firsts.resize(episode + 1, None);
@@ -204,7 +232,11 @@ impl Recorder {
 
     /// Finishes counting. Episodes without a step are dropped.
     pub fn finish(self) -> Demonstrations {
-        let mut sorted: Vec<(Step, u32)> = self.ids.into_iter().collect();
+        let unpack = |(ids, forced): (FxHashMap<Packed, u32>, bool)| {
+            ids.into_iter().map(move |(step, id)| (step.step(forced), id))
+        };
+        let mut sorted: Vec<(Step, u32)> =
+            self.ids.into_iter().zip([false, true]).flat_map(unpack).collect();
         sorted.sort_unstable();
         let mut rank = vec![0; sorted.len()];
         for (position, &(_, id)) in sorted.iter().enumerate() {

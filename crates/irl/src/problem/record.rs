@@ -38,7 +38,7 @@ impl<'a> Record<'a> {
     }
 
     /// The pair chosen, if the move is one that the problem allows.
-    #[inline]
+    #[inline(always)]
     fn check(&self, made: &Move) -> Result<Option<usize>, String> {
         let Structure { vocabulary, mdp, action_of_pair, .. } = self.structure;
         let &Move { state, action, next, goal, .. } = made;
@@ -91,7 +91,7 @@ impl<'a> Record<'a> {
 }
 
 impl Sink for Record<'_> {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, made: &Move) -> Result<(), String> {
         let pair = self.check(made)?;
         let (layer, next_layer) = match self.definition.horizon {

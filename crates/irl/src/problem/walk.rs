@@ -138,7 +138,7 @@ pub(super) fn walk<S: Sink>(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_row(
     row: &mut Sheet,
     layout: &Layout,
@@ -178,7 +178,7 @@ struct Chain<'a, S> {
 }
 
 impl<S: Sink> Chain<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, mut row: Move) -> Result<(), (u32, String)> {
         let episode = row.episode as usize;
         if episode >= self.last.len() {

@@ -157,7 +157,7 @@ impl<'a> Sheet<'a> {
     }
 
     /// A cell as a finite number.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, column: usize) -> Result<f64, String> {
         let value = match self.table.cell(column).trimmed() {
             Cell::Empty => None,
