@@ -136,11 +136,12 @@ impl Kernel {
                 && input.unit.is_normal()
                 && input.width.is_none_or(f64::is_normal)
         };
-        let has_variance = self.variance.is_normal() && self.variance > 0.0;
+        // Beyond this, every draw saturates the policy, and a fit could stop without having learned.
+        let has_variance = (f64::MIN_POSITIVE..=1e12).contains(&self.variance);
         require(
             has_variance && is_size(self.independent) && self.inputs.iter().all(is_valid),
             || {
-                "the kernel needs a positive variance, and finite precisions that are not negative"
+                "the kernel needs a positive variance of at most 1e12, and finite precisions that are not negative"
                     .into()
             },
         )

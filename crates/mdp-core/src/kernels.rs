@@ -62,6 +62,17 @@ pub(crate) fn expectation(probabilities: &[f64], successors: &[u32], values: &[f
     gather::<1>(probabilities, successors, values.as_chunks().0)[0]
 }
 
+/// `x . y`, for long vectors.
+pub(crate) fn dot(x: &[f64], y: &[f64]) -> f64 {
+    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<16>(), y.as_chunks::<16>());
+    let add = |sums: [f64; 16], (x, y): (&[f64; 16], &[f64; 16])| lanes(|k| sums[k] + x[k] * y[k]);
+    let sums = vectorised(
+        #[inline(always)]
+        || x.iter().zip(y).fold([0.0; 16], add),
+    );
+    sums.into_iter().chain(x_rest.iter().zip(y_rest).map(|(x, y)| x * y)).sum()
+}
+
 /// Replaces each log-probability by its exponential, in a loop that vectorises.
 pub fn exp_in_place(numbers: &mut [f64]) {
     // Smaller results are flushed to zero, before their products become slow subnormal numbers.
@@ -117,6 +128,8 @@ mod tests {
             let indices: Vec<u32> = (0..length).rev().collect();
             let expected: f64 = (0..length).map(|i| f64::from(i * (length - 1 - i))).sum();
             assert_eq!(expectation(&values, &indices, &values), expected);
+            let gathered: Vec<f64> = indices.iter().copied().map(f64::from).collect();
+            assert_eq!(dot(&values[..gathered.len()], &gathered), expected);
         }
     }
 }

@@ -21,6 +21,8 @@ pub struct Mdp {
     pub(crate) entry_starts: Vec<u32>,
     pub(crate) successors: Vec<u32>,
     destinations: Vec<u32>,
+    /// Whether every pair lists every state in order, so that successors need not be read.
+    pub(crate) is_full: bool,
     /// The number of states before unrolling.
     places: usize,
     discount: f64,
@@ -35,6 +37,7 @@ impl Mdp {
             entry_starts: vec![0],
             successors: Vec::new(),
             destinations: Vec::new(),
+            is_full: false,
             places: 0,
             discount,
             structure: Structure::default(),
@@ -202,6 +205,8 @@ impl MdpBuilder {
             return Err(Error::UnknownState { state: next as usize, states });
         }
         mdp.places = states;
+        mdp.is_full = (0..mdp.pairs())
+            .all(|pair| mdp.successors_of(pair).iter().copied().eq(0..states as u32));
         fault.map_or(Ok(mdp), Err)
     }
 }

@@ -143,16 +143,17 @@ fn bad_settings_and_failed_factorisations_are_errors() {
     ] {
         assert!(matches!(error(Settings { inducing, ..held() }), Error::Setting(_)));
     }
-    for kernel in
-        [Kernel::new(0.0, &[1.0]), Kernel::new(1.0, &[f64::NAN]), Kernel::new(1.0, &[1.0, 1.0])]
-    {
+    for kernel in [
+        Kernel::new(0.0, &[1.0]),
+        Kernel::new(1e300, &[1.0]),
+        Kernel::new(1.0, &[f64::NAN]),
+        Kernel::new(1.0, &[1.0, 1.0]),
+    ] {
         assert!(matches!(
             error(Settings { kernel: KernelFit::Held(kernel), ..held() }),
             Error::Setting(_)
         ));
     }
-    let huge = KernelFit::Held(Kernel::new(1e300, &[1.0]));
-    assert!(matches!(error(Settings { kernel: huge, ..held() }), Error::Indefinite(_)));
 
     let mut broken = fit(&world, &data, &held()).posterior;
     broken.precision[0] = -1.0;

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use crate::{
     Backup, Mdp, Task,
-    kernels::{exp_in_place, expectation},
+    kernels::{dot, exp_in_place, expectation},
 };
 
 /// Below this many entries, a second thread costs more than it saves.
@@ -73,11 +73,11 @@ impl Bellman<'_> {
     #[inline(always)]
     pub fn q(&self, pair: usize, values: &[f64]) -> f64 {
         let entries = self.mdp.entries_of(pair);
-        let future = expectation(
-            &self.task.probabilities[entries.clone()],
-            &self.mdp.successors[entries],
-            values,
-        );
+        let probabilities = &self.task.probabilities[entries.clone()];
+        let future = match self.mdp.is_full {
+            true => dot(probabilities, values),
+            false => expectation(probabilities, &self.mdp.successors[entries], values),
+        };
         self.task.rewards[pair] + self.mdp.discount() * future
     }
 

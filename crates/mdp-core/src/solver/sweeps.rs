@@ -34,6 +34,7 @@ struct Policy<'a> {
     coefficients: Vec<f64>,
     /// The length of every row, if they all have the same.
     width: Option<usize>,
+    is_copied: bool,
 }
 
 /// Rounds of choosing and sweeping, which resume where they left off.
@@ -106,7 +107,9 @@ impl<'a> Policy<'a> {
         let width =
             starts[1..].iter().all(|&length| length == starts[1]).then_some(starts[1] as usize);
         (0..states).for_each(|row| starts[row + 1] += starts[row]);
-        let entries = starts[states] as usize;
+        // Sweeps all at once read a full model's rows where they lie.
+        let is_copied = order.is_some() || !mdp.is_full || bellman.task.goal.is_some();
+        let entries = if is_copied { starts[states] as usize } else { 0 };
         Self {
             bellman,
             in_place: order.is_some(),
@@ -117,6 +120,7 @@ impl<'a> Policy<'a> {
             successors: vec![0; entries],
             coefficients: vec![0.0; entries],
             width,
+            is_copied,
         }
     }
 
@@ -174,6 +178,9 @@ impl<'a> Policy<'a> {
                 continue;
             }
             switched += 1;
+            if !self.is_copied {
+                continue;
+            }
             let (pair, row) = (choice as usize, self.rows[state] as usize);
             let entries =
                 || mdp.successors_of(pair).iter().zip(&task.probabilities[mdp.entries_of(pair)]);
@@ -231,7 +238,7 @@ impl<'a> Policy<'a> {
     }
 
     fn update_at_once(&self, values: &mut Vec<f64>, next: &mut Vec<f64>) -> Change {
-        let grain = 2 * self.grain(self.successors.len());
+        let grain = 2 * self.grain(self.starts[self.rows.len()] as usize);
         let block =
             |(block, next): (usize, &mut [f64])| self.update(block * grain, Some(values), next);
         let change = match grain >= values.len() {
@@ -251,6 +258,14 @@ impl<'a> Policy<'a> {
     fn update(&self, first: usize, input: Option<&[f64]>, output: &mut [f64]) -> Change {
         // Knowing the common widths when compiling halves the time.
         match self.width {
+            _ if !self.is_copied => {
+                let (values, mut change) = (input.unwrap_or_default(), Change::NONE);
+                for (output, state) in output.iter_mut().zip(first..) {
+                    *output = self.bellman.q(self.chosen[state] as usize, values);
+                    change.include(values[state], *output);
+                }
+                change
+            }
             Some(3) => self.update_rows(first, input, output, self.fixed_rows::<3>(first)),
             Some(5) => self.update_rows(first, input, output, self.fixed_rows::<5>(first)),
             _ => {

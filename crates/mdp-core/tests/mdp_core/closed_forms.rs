@@ -120,6 +120,8 @@ fn a_dense_chain_that_forgets_its_state_has_a_closed_form() {
     let mean: f64 = next.iter().map(|chance| chance * chance).sum();
     let values: Vec<f64> = next.iter().map(|reward| reward + 9.0 * mean).collect();
     assert!(distance(&chain.values(&next).unwrap(), &values) < 1e-9);
+    let solution = solve(chain.mdp, &Task::new(chain.probabilities, &next, Backup::Max)).unwrap();
+    assert!(distance(&solution.values, &values) < 1e-6);
     let visits: Vec<f64> = next.iter().map(|chance| 0.025 + 9.0 * chance).collect();
     assert!(distance(&chain.occupancy(&[0.025; 40]).unwrap(), &visits) < 1e-9);
 }
