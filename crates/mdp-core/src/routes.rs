@@ -28,6 +28,9 @@ pub struct Routes<'m> {
 }
 
 impl<'m> Routes<'m> {
+    /// What `z` is scaled to at its goal. It falls with distance, so it starts near the top of `f64`.
+    pub const AT_GOAL: f64 = 1e250;
+
     /// Whether a model is of this kind: undiscounted, deterministic, and ending only at goals.
     pub fn suit(mdp: &Mdp, backup: Backup) -> bool {
         let exits = mdp.destinations().len();
@@ -55,13 +58,13 @@ impl<'m> Routes<'m> {
         Some(Self { attraction, states: matrix.order, factors })
     }
 
-    /// `z` for up to [`LANES`] goals. It underflows to zero on very long routes.
+    /// `z` times [`AT_GOAL`](Self::AT_GOAL), for up to [`LANES`] goals. It underflows to zero on very long routes.
     pub fn desirability(&self, goals: &[u32]) -> Vec<Lanes> {
         let mut z = vec![[0.0; LANES]; self.states.len()];
-        goals.iter().enumerate().for_each(|(lane, &goal)| z[goal as usize][lane] = 1.0);
+        goals.iter().enumerate().for_each(|(lane, &goal)| z[goal as usize][lane] = Self::AT_GOAL);
         self.multiply(&mut z, false);
         let scales: Lanes = std::array::from_fn(|lane| {
-            goals.get(lane).map_or(0.0, |&goal| z[goal as usize][lane].recip())
+            goals.get(lane).map_or(0.0, |&goal| Self::AT_GOAL / z[goal as usize][lane])
         });
         z.iter_mut().for_each(|z| *z = std::array::from_fn(|lane| z[lane] * scales[lane]));
         z

@@ -15,7 +15,7 @@ use super::{Context, Group, Partial, Want, choices::Choices, planned::Planner};
 use crate::{Environment, Error, Perturbation};
 
 /// Outside this range, `exp(v)` is too near the limits of `f64`, and the goal is solved in logarithms.
-const TRUSTED: std::ops::Range<f64> = 1e-240..1e240;
+const TRUSTED: std::ops::Range<f64> = 1e-240..1e280;
 
 struct Batch<'a> {
     context: &'a Context<'a>,
@@ -48,7 +48,8 @@ pub(super) fn evaluate(
             state.is_none_or(|state| TRUSTED.contains(&desirability[state as usize][lane]))
         }) {
             let z_of = |pair| {
-                context.rewards[pair] + desirability[mdp.successors_of(pair)[0] as usize][lane].ln()
+                context.rewards[pair] - Routes::AT_GOAL.ln()
+                    + desirability[mdp.successors_of(pair)[0] as usize][lane].ln()
             };
             let mut choices = Choices::new(context, group, z_of)?;
             partial.log_likelihood += choices.log_likelihood;
@@ -90,7 +91,7 @@ impl Batch<'_> {
                 by_reward[pair as usize] += slope;
                 flow[self.successor(pair)][lane] +=
                     slope / self.divisor(self.successor(pair), lane);
-                flow[goal][lane] -= slope;
+                flow[goal][lane] -= slope / Routes::AT_GOAL;
             }
         }
         self.routes.multiply(&mut flow, true);
@@ -135,7 +136,8 @@ impl Batch<'_> {
                 for (&(lane, goal, ref choices), changes) in self.members.iter().zip(&mut changes) {
                     for (&pair, row) in choices.pairs.iter().zip(changes.chunks_exact_mut(width)) {
                         let next = self.successor(pair);
-                        let future = x[next][lane] / self.divisor(next, lane) - x[goal][lane];
+                        let future = x[next][lane] / self.divisor(next, lane)
+                            - x[goal][lane] / Routes::AT_GOAL;
                         row[block * LANES + offset] =
                             change.reward(features, pair as usize)[offset] + future;
                     }

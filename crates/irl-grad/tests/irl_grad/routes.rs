@@ -39,7 +39,7 @@ fn ring(links: usize, goals: &[usize]) -> Case {
 
 #[test]
 fn the_shared_factorisation_agrees_with_value_iteration_even_where_it_underflows() {
-    for case in [ring(14, &[1, 2, 3, 4, 5, 6, 7, 8, 9, 14]), ring(900, &[5, 420])] {
+    for case in [ring(14, &[1, 2, 3, 4, 5, 6, 7, 8, 9, 14]), ring(1300, &[5, 420, 620])] {
         let (mut shared, mut plain) =
             (case.likelihood_of(&case.demonstrations), case.likelihood_of(&case.demonstrations));
         plain.method = Method::ValueIteration;
