@@ -118,9 +118,8 @@ fn runaways(
         let mut part = vec![0.0; weights.len()];
         for (index, &value) in values.iter().enumerate().take_while(|(_, value)| **value < WEAK) {
             let vector = vectors.col_as_slice(index);
-            part.iter_mut()
-                .zip(vector)
-                .for_each(|(part, entry)| *part += dot(vector, weights) * entry);
+            let share = dot(vector, weights);
+            part.iter_mut().zip(vector).for_each(|(part, entry)| *part += share * entry);
             let crosses = |limit: &f64| {
                 value < *limit && values.get(index + 1).is_none_or(|next| next >= limit)
             };
