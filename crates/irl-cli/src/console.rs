@@ -40,7 +40,8 @@ impl Flags {
             return Err(Error::input(format!("--threads is {threads}; give 1 to {MOST_THREADS}")));
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into());
-        pool.build_global()
+        pool.use_current_thread()
+            .build_global()
             .map_err(|error| Error::input(format!("cannot start threads: {error}")))?;
         if self.verbose > 0 {
             let level =

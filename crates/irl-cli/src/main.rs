@@ -15,9 +15,6 @@ use console::Console;
 use irl::Error;
 
 fn main() -> ExitCode {
-    // Once it has freed a block this large, glibc keeps freed memory for reuse. Otherwise each
-    // Newton step would fault its workspace in afresh, which can take as long as the step.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20)));
     let Arguments { command, console } = Arguments::parse();
     let outcome = match command {
         Command::Fit(arguments) => fit::run(*arguments, console),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use irl_dense::View;
 use mdp_core::{Error, Mdp};
 
 /// A table of features, and the row of it that each pair earns.
@@ -124,9 +125,7 @@ impl Features {
 
     /// The reward of each row.
     pub fn row_rewards(&self, weights: &[f64]) -> Vec<f64> {
-        let dot =
-            |values: &[f64]| values.iter().zip(weights).map(|(value, weight)| value * weight).sum();
-        (0..self.rows).map(|row| self.row(row).map_or_else(|| weights[row], dot)).collect()
+        self.view().map_or_else(|| weights.to_vec(), |table| irl_dense::apply(table, weights))
     }
 
     /// The reward of each pair.
@@ -146,12 +145,11 @@ impl Features {
                 *total += amount;
             }
         }
-        let Some(table) = self.table() else { return by_row };
-        let mut totals = vec![0.0; self.columns];
-        for (values, amount) in table.chunks_exact(self.columns.max(1)).zip(by_row) {
-            totals.iter_mut().zip(values).for_each(|(total, value)| *total += amount * value);
-        }
-        totals
+        self.view().map(|table| irl_dense::apply(table.transpose(), &by_row)).unwrap_or(by_row)
+    }
+
+    fn view(&self) -> Option<View<'_>> {
+        self.table().map(|table| View::from_row_major_slice(table, self.rows, self.columns))
     }
 
     /// The unit of each feature: its range, or its magnitude if it is constant, or else 1.

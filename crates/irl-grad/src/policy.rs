@@ -72,7 +72,9 @@ pub struct Boltzmann;
 impl PolicyMap for Boltzmann {
     fn log_probabilities(&self, z: &[f64], _: &[f64], output: &mut [f64]) {
         let highest = z.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let log_total = z.iter().map(|z| (z - highest).exp()).sum::<f64>().ln();
+        output.iter_mut().zip(z).for_each(|(output, z)| *output = z - highest);
+        exp_in_place(output);
+        let log_total = output.iter().sum::<f64>().ln();
         output.iter_mut().zip(z).for_each(|(output, z)| *output = z - highest - log_total);
     }
 
@@ -160,7 +162,7 @@ impl Expert {
         let (mut blocks, mut rest) = (Vec::new(), &mut policy[..]);
         for first in (0..mdp.states()).step_by(BLOCK) {
             let states = first..mdp.states().min(first + BLOCK);
-            let pairs = mdp.pairs_of(states.end - 1).end - mdp.pairs_of(first).start;
+            let pairs = mdp.pairs_in(states.clone()).len();
             blocks.extend(rest.split_off_mut(..pairs).map(|policy| (states, policy)));
         }
         blocks.into_par_iter().for_each(|(states, policy)| {

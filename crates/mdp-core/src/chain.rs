@@ -6,7 +6,7 @@
 //! long run   the limit of d(s) policy(s, a), normalised, as the discount goes to 1
 //! ```
 
-use crate::{Mdp, System};
+use crate::{Mdp, System, kernels::expectation};
 
 const TOLERANCE: f64 = 1e-11;
 
@@ -54,6 +54,26 @@ impl<'a> Chain<'a> {
         }
         let total: f64 = shares.iter().sum();
         (total > 0.0).then(|| shares.iter().map(|share| share / total).collect())
+    }
+
+    /// For each state, whether any step can lead to it.
+    pub(crate) fn entered(&self) -> Vec<bool> {
+        let mut entered = vec![false; self.mdp.states()];
+        for pair in (0..self.mdp.pairs()).filter(|&pair| self.policy[pair] > 0.0) {
+            self.mdp.successors_of(pair).iter().for_each(|&next| entered[next as usize] = true);
+        }
+        entered
+    }
+
+    /// The mean of `values` one step after a state.
+    #[inline]
+    pub(crate) fn expected(&self, state: usize, values: &[f64]) -> f64 {
+        let Self { mdp, probabilities, policy } = *self;
+        let after = |pair| {
+            expectation(&probabilities[mdp.entries_of(pair)], mdp.successors_of(pair), values)
+        };
+        let taken = mdp.pairs_of(state).filter(|&pair| policy[pair] > 0.0);
+        taken.map(|pair| policy[pair] * after(pair)).sum()
     }
 
     fn visits(&self, discount: f64, start: &[f64]) -> Option<Vec<f64>> {

@@ -11,6 +11,7 @@ mod routes;
 mod simulate;
 mod solver;
 mod structure;
+mod threads;
 
 pub use chain::Chain;
 pub use demonstrations::{Demonstrations, Recorder, Start, Step};

@@ -75,10 +75,23 @@ impl Mdp {
         self.pair_starts[state] as usize..self.pair_starts[state + 1] as usize
     }
 
+    /// The pairs of a run of states.
+    #[inline]
+    pub fn pairs_in(&self, states: Range<usize>) -> Range<usize> {
+        self.pair_starts[states.start] as usize..self.pair_starts[states.end] as usize
+    }
+
     /// The entries of a pair.
     #[inline]
     pub fn entries_of(&self, pair: usize) -> Range<usize> {
         self.entry_starts[pair] as usize..self.entry_starts[pair + 1] as usize
+    }
+
+    /// The entries of a run of states.
+    #[inline]
+    pub(crate) fn entries_in(&self, states: Range<usize>) -> Range<usize> {
+        let pairs = self.pairs_in(states);
+        self.entry_starts[pairs.start] as usize..self.entry_starts[pairs.end] as usize
     }
 
     /// The successor of each entry of a pair.

@@ -73,9 +73,7 @@ impl Mdp {
     /// The successors of all of a state's actions, with repeats.
     #[inline]
     pub(crate) fn successors_of_state(&self, state: usize) -> &[u32] {
-        let pairs = self.pairs_of(state);
-        &self.successors
-            [self.entry_starts[pairs.start] as usize..self.entry_starts[pairs.end] as usize]
+        &self.successors[self.entries_in(state..state + 1)]
     }
 
     /// Each state's distinct successors, telling `note` the slot of each entry.
@@ -148,40 +146,22 @@ impl Mdp {
         })
     }
 
-    /// States from the highest value down, which is roughly against the flow of a good policy:
-    /// a sweep in this order mostly meets successors that it has already updated.
-    pub(crate) fn upstream_order(&self, values: &[f64]) -> Vec<u32> {
+    /// The states to `keep`, from the highest value down, which is roughly against the flow of a
+    /// good policy: a sweep in this order mostly meets successors that it has already updated.
+    pub(crate) fn upstream_order(&self, values: &[f64], keep: impl Fn(usize) -> bool) -> Vec<u32> {
+        let kept = (0..self.states()).filter(|&state| keep(state));
         if self.is_acyclic() {
-            return (0..self.states() as u32).rev().collect();
+            return kept.rev().map(|state| state as u32).collect();
         }
-        let ranking = Ranking::new(self.states());
-        let mut keys: Vec<u64> =
-            values.iter().enumerate().map(|(state, &value)| ranking.key(-value, state)).collect();
+        // One integer that sorts by value, with the state in place of the value's last bits.
+        let state_bits = self.states().next_power_of_two() as u64 - 1;
+        let key = |state: usize| {
+            let bits = (-values[state]).to_bits();
+            (bits ^ (((bits as i64 >> 63) as u64) | 1 << 63)) & !state_bits | state as u64
+        };
+        let mut keys = Vec::with_capacity(self.states());
+        keys.extend(kept.map(key));
         keys.sort_unstable();
-        keys.into_iter().map(|key| ranking.state(key) as u32).collect()
-    }
-}
-
-/// Packs a value and a state into one integer that sorts by value, giving up the value's last bits.
-#[derive(Clone, Copy)]
-pub(crate) struct Ranking {
-    state_bits: u64,
-}
-
-impl Ranking {
-    pub fn new(states: usize) -> Self {
-        Self { state_bits: states.next_power_of_two() as u64 - 1 }
-    }
-
-    #[inline]
-    pub fn key(self, value: f64, state: usize) -> u64 {
-        let bits = value.to_bits();
-        let ordered = bits ^ (((bits as i64 >> 63) as u64) | 1 << 63);
-        ordered & !self.state_bits | state as u64
-    }
-
-    #[inline]
-    pub fn state(self, key: u64) -> usize {
-        (key & self.state_bits) as usize
+        keys.into_iter().map(|key| (key & state_bits) as u32).collect()
     }
 }

@@ -59,6 +59,15 @@ pub fn fit_watched(
     monitor: Monitor,
 ) -> Result<Fit, Error> {
     settings.check(environment, demonstrations)?;
+    environment.mdp.on_pool(|| estimate(environment, demonstrations, settings, monitor))
+}
+
+fn estimate(
+    environment: Environment,
+    demonstrations: &Demonstrations,
+    settings: &Settings,
+    monitor: Monitor,
+) -> Result<Fit, Error> {
     let start = plain_start(environment, demonstrations, settings)?;
     let has_spread = environment.features.table().is_none() && settings.prior == Prior::Default;
     let mut posterior = Posterior::new(

@@ -20,6 +20,7 @@ use crate::{Error, Monitor, Progress, Status, parameters::add_multiple};
 const FIRST_RADIUS: f64 = 10.0;
 /// A step that gains more than this has left the reach of the old curvature.
 const LARGE_GAIN: f64 = 2.0;
+const LONGEST_STRETCH: f64 = 1.5;
 const MOST_TRIALS: usize = 25;
 
 /// A function to maximise, in nats, over coordinates in which 1 is a moderate move.
@@ -102,6 +103,7 @@ pub fn ascend(
     let mut metric = Metric::new(objective.curvature(&point.x)?, &point.gradient, radius);
     // A failed search is tried once more, exactly and without corrections, before it counts.
     let mut is_retry = false;
+    let mut stretch = 1.0;
     let status = loop {
         let iterations = trace.len() - 1;
         if monitor(&Progress {
@@ -134,7 +136,8 @@ pub fn ascend(
         }
 
         objective.expect_gain(if is_retry { 0.0 } else { promise });
-        let Some((next, length)) = search(objective, &point, &step, radius, ascent.tolerance)?
+        let Some((next, length)) =
+            search(objective, &point, &step, stretch, radius, ascent.tolerance)?
         else {
             if is_retry || promise < 100.0 * ascent.tolerance {
                 break if ascent.kinked || promise < 1e-3 {
@@ -154,6 +157,7 @@ pub fn ascend(
             radius *= 2.0;
         }
         is_retry = false;
+        stretch = 1.0;
         let is_stale = if metric.is_dense() {
             gain > LARGE_GAIN || iterations % 50 == 49
         } else {
@@ -161,6 +165,9 @@ pub fn ascend(
         };
         if is_stale {
             metric = Metric::new(objective.curvature(&next.x)?, &next.gradient, radius);
+            // If this curvature overstated the bend, the next one probably does too.
+            let eased = 1.0 - dot(&step, &next.gradient) / dot(&step, &point.gradient);
+            stretch = (length / eased.max(0.1)).clamp(1.0, LONGEST_STRETCH);
         } else {
             let difference = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect();
             metric
@@ -177,12 +184,13 @@ fn search(
     objective: &mut dyn Objective,
     from: &Point,
     step: &[f64],
+    first_length: f64,
     radius: f64,
     tolerance: f64,
 ) -> Result<Option<(Point, f64)>, Error> {
     let slope = dot(step, &from.gradient);
     let longest = radius / reach(step);
-    let (mut length, mut too_long) = (longest.min(1.0), f64::INFINITY);
+    let (mut length, mut too_long) = (longest.min(first_length), f64::INFINITY);
     let mut best: Option<(Point, f64)> = None;
     for _ in 0..MOST_TRIALS {
         let mut x = from.x.clone();

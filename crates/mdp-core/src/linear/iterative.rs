@@ -1,6 +1,12 @@
 //! BiCGSTAB, preconditioned by an incomplete LU factorisation that changes only the diagonal.
 //!
-//! With `M = D - L - U`, the pivots are `E(i) = D(i) - sum over j < i of L(i,j) U(j,i) / E(j)`.
+//! With `M = D - L - U`, the preconditioner is `(E - L) E^-1 (E - U)`. On a map, its pivots nearly
+//! keep the row sums of `M`, which makes it right for the smooth errors that are otherwise slowest:
+//!
+//! ```text
+//! E(i) = D(i) - compensation * sum over j < i of L(i,j) (sum over k of U(j,k)) / E(j)
+//! ```
+//!
 //! Once each row is divided by its pivot, the preconditioned operator costs one pass over the
 //! matrix (Eisenstat's trick):
 //!
@@ -15,8 +21,8 @@ use super::{Matrix, invert};
 use crate::kernels::{LANES, Lanes, add_scaled, gather, lanes, vectorised};
 
 const MOST_ITERATIONS: usize = 20_000;
-/// Longer rows are not searched for `U(j,i)`: that is quadratic work, and their entries are small.
-const LONGEST_SEARCHED_ROW: usize = 32;
+/// The compensation on a map. At 1 a pivot could vanish. A well-mixed graph does best with none.
+const COMPENSATION: f64 = 0.93;
 
 /// Rows this long on average mix so well that dividing by the diagonal is preconditioning enough.
 const DENSE_ROW: usize = 24;
@@ -53,7 +59,7 @@ pub(super) struct Preconditioned {
 
 impl Preconditioned {
     /// `None` if a pivot vanishes, which happens only if `M` is singular.
-    pub fn new(matrix: &Matrix) -> Option<Self> {
+    pub fn new(matrix: &Matrix, is_well_mixed: bool) -> Option<Self> {
         let rows = matrix.diagonal.len();
         if matrix.columns.len() > DENSE_ROW * rows {
             let inverse_pivots =
@@ -70,25 +76,24 @@ impl Preconditioned {
             (0..rows).map(|row| matrix.row(row).filter(|&(column, _)| column < row).count()).sum();
         let [mut lower, mut upper] =
             [below, matrix.columns.len() - below].map(|count| vec![Entry::default(); count + 1]);
-        let mut inverse_pivots: Vec<f64> = Vec::with_capacity(rows);
+        let compensation = if is_well_mixed { 0.0 } else { COMPENSATION };
+        // For each row so far, the sum of its `U` over its pivot.
+        let (mut inverse_pivots, mut onward) = (Vec::with_capacity(rows), vec![0.0; rows]);
         let (mut lower_end, mut upper_end) = (0, 0);
         for row in 0..rows {
-            let mut pivot = matrix.diagonal[row];
+            let (mut returning, mut above) = (0.0, 0.0);
             for (column, value) in matrix.row(row) {
                 // Written to both lists, and kept by one, as a branch here is a coin toss.
                 let entry = Entry { row: row as u32, column: column as u32, value };
                 (lower[lower_end], upper[upper_end]) = (entry, entry);
                 lower_end += usize::from(column < row);
                 upper_end += usize::from(column > row);
-                if matrix.entries_of(column).len() <= LONGEST_SEARCHED_ROW {
-                    let back: f64 =
-                        matrix.row(column).map(|(to, value)| value * f64::from(to == row)).sum();
-                    let scale =
-                        inverse_pivots.get(column.min(row.saturating_sub(1))).unwrap_or(&0.0);
-                    pivot -= value * back * scale * f64::from(column < row);
-                }
+                returning += value * onward[column];
+                above += value * f64::from(column > row);
             }
-            inverse_pivots.push(invert(pivot)?);
+            let inverse = invert(matrix.diagonal[row] - compensation * returning)?;
+            onward[row] = above * inverse;
+            inverse_pivots.push(inverse);
         }
         for triangle in [&mut lower, &mut upper] {
             triangle.pop();

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::{
     Chain,
     structure::{Neighbours, bucket_ends},
+    threads::{Ragged, in_blocks},
 };
 
 #[derive(Debug)]
@@ -32,24 +33,27 @@ impl Matrix {
         }
         // The model is read in its own order, which is far kinder to the cache than the rows' order.
         // Each state has one mass for staying, and then one for each neighbour.
-        let masses_of = |state: usize| {
-            lists.starts[state] as usize + state..=lists.starts[state + 1] as usize + state
-        };
-        let mut masses = vec![0.0; lists.states.len() + mdp.states()];
-        for state in (0..mdp.states()).filter(|&state| position[state] != ABSENT) {
-            let masses = &mut masses[masses_of(state)];
-            for pair in mdp.pairs_of(state).filter(|&pair| policy[pair] != 0.0) {
-                let (entries, weight) = (mdp.entries_of(pair), discount * policy[pair]);
-                for (&slot, probability) in
-                    slots[entries.clone()].iter().zip(&probabilities[entries])
-                {
-                    masses[slot as usize] += weight * probability;
+        let first_mass = |state: usize| lists.starts[state] as usize + state;
+        let masses_of = |state: usize| first_mass(state)..first_mass(state + 1);
+        let mut masses = vec![0.0; first_mass(mdp.states())];
+        let work = mdp.entries() * order.len() / mdp.states();
+        in_blocks(0..mdp.states(), work, Ragged(&mut masses, &first_mass), &|states, block| {
+            let offset = first_mass(states.start);
+            for state in states.filter(|&state| position[state] != ABSENT) {
+                let masses = &mut block.0[first_mass(state) - offset..];
+                for pair in mdp.pairs_of(state).filter(|&pair| policy[pair] != 0.0) {
+                    let (entries, weight) = (mdp.entries_of(pair), discount * policy[pair]);
+                    for (&slot, chance) in
+                        slots[entries.clone()].iter().zip(&probabilities[entries])
+                    {
+                        masses[slot as usize] += weight * chance;
+                    }
                 }
             }
-        }
+        });
         let (mut diagonal, mut starts) = (vec![0.0; order.len()], vec![0; order.len() + 1]);
-        let (mut columns, mut values) =
-            (vec![0; lists.states.len() + 1], vec![0.0; lists.states.len() + 1]);
+        let most: usize = order.iter().map(|&state| lists.of(state as usize).len()).sum();
+        let (mut columns, mut values) = (vec![0; most + 1], vec![0.0; most + 1]);
         let mut count = 0;
         for (row, &state) in order.iter().enumerate() {
             let masses = &masses[masses_of(state as usize)];

@@ -134,8 +134,9 @@ impl<'m> System<'m> {
         tolerance: f64,
     ) -> Result<(), Singular> {
         if !self.factorise_at_once {
-            let preconditioned =
-                self.preconditioned.get_or_init(|| Preconditioned::new(&self.matrix));
+            let preconditioned = self
+                .preconditioned
+                .get_or_init(|| Preconditioned::new(&self.matrix, self.mdp.is_well_mixed()));
             let keep_going = |iterations| {
                 self.iterations.fetch_add(1, Relaxed);
                 !self.factorising_pays(iterations)

@@ -10,10 +10,8 @@ use std::ops::Range;
 use crate::{
     Backup, Mdp, Task,
     kernels::{dot, exp_in_place, expectation},
+    threads::{Merge, Ragged, in_blocks},
 };
-
-/// Below this many entries, a second thread costs more than it saves.
-pub(super) const PARALLEL_ENTRIES: usize = 1 << 15;
 
 pub(super) const NO_CHOICE: u32 = u32::MAX;
 
@@ -45,20 +43,22 @@ impl Change {
             if new.abs() > self.largest_value { new.abs() } else { self.largest_value };
     }
 
-    pub fn merge(self, other: Self) -> Self {
-        Self {
-            lowest: self.lowest.min(other.lowest),
-            highest: self.highest.max(other.highest),
-            largest_value: self.largest_value.max(other.largest_value),
-        }
-    }
-
     pub fn size(&self) -> f64 {
         self.highest.max(-self.lowest)
     }
 
     pub fn span(&self) -> f64 {
         self.highest - self.lowest
+    }
+}
+
+impl Merge for Change {
+    fn merge(self, other: Self) -> Self {
+        Self {
+            lowest: self.lowest.min(other.lowest),
+            highest: self.highest.max(other.highest),
+            largest_value: self.largest_value.max(other.largest_value),
+        }
     }
 }
 
@@ -84,35 +84,15 @@ impl Bellman<'_> {
     /// `B V`, `Q` and `dV/dQ` for `states`. A state without an open pair has the value zero.
     pub fn back_up(&self, states: Range<usize>, values: &[f64], output: Output) -> Change {
         let first_pair = |state: usize| self.mdp.pair_starts[state] as usize;
-        let first_entry = |state: usize| self.mdp.entry_starts[first_pair(state)] as usize;
-        if states.len() < 2
-            || first_entry(states.end) - first_entry(states.start) <= PARALLEL_ENTRIES
-        {
-            return self.back_up_serially(states, values, output);
-        }
-        let middle = states.start.midpoint(states.end);
-        let (next, q, weights) = (
-            output.values.split_at_mut(middle - states.start),
-            output.q.split_at_mut(first_pair(middle) - first_pair(states.start)),
-            output.weights.split_at_mut(first_pair(middle) - first_pair(states.start)),
-        );
-        let (low, high) = rayon::join(
-            || {
-                self.back_up(
-                    states.start..middle,
-                    values,
-                    Output { values: next.0, q: q.0, weights: weights.0 },
-                )
-            },
-            || {
-                self.back_up(
-                    middle..states.end,
-                    values,
-                    Output { values: next.1, q: q.1, weights: weights.1 },
-                )
-            },
-        );
-        low.merge(high)
+        let by_pair = (Ragged(output.q, &first_pair), Ragged(output.weights, &first_pair));
+        let entries = self.mdp.entries_in(states.clone()).len();
+        in_blocks(states, entries, (output.values, by_pair), &|states, (next, (q, weights))| {
+            self.back_up_serially(
+                states,
+                values,
+                Output { values: next, q: q.0, weights: weights.0 },
+            )
+        })
     }
 
     fn back_up_serially(&self, states: Range<usize>, values: &[f64], output: Output) -> Change {
@@ -198,7 +178,7 @@ impl Bellman<'_> {
                 self.mdp.successors_of_state(*state).iter().all(|&next| next as usize >= end)
             };
             let start = (0..end).rev().take_while(is_ready).last().unwrap_or(end - 1);
-            let pairs = self.mdp.pairs_of(start).start..self.mdp.pairs_of(end - 1).end;
+            let pairs = self.mdp.pairs_in(start..end);
             layer.resize(end - start, 0.0);
             self.back_up(
                 start..end,

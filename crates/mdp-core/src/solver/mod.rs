@@ -17,6 +17,7 @@ mod bellman;
 mod fronts;
 mod march;
 mod reach;
+mod rows;
 mod sweeps;
 mod task;
 
@@ -25,7 +26,7 @@ use reach::Reach;
 use sweeps::Sweeper;
 pub use task::{Backup, Solution, SolveStatus, Task, Work};
 
-use crate::{Error, Mdp, Singular, System};
+use crate::{Chain, Error, Mdp, Singular, System};
 
 /// The default bound on the error of each value.
 pub const TOLERANCE: f64 = 1e-6;
@@ -72,6 +73,7 @@ pub struct Solver<'m> {
 impl<'m> Solver<'m> {
     /// The tuned solver, at [`TOLERANCE`].
     pub fn new(mdp: &'m Mdp) -> Self {
+        keep_freed_memory();
         let solution = Solution::default();
         Self {
             mdp,
@@ -85,8 +87,13 @@ impl<'m> Solver<'m> {
 
     /// Solves a task. Not finding a solution is a [status](Solution::status), not an error.
     pub fn solve(&mut self, task: &Task) -> Result<&Solution, Error> {
+        task.check(self.mdp)?;
+        self.mdp.on_pool(|| self.solve_checked(task));
+        Ok(&self.solution)
+    }
+
+    fn solve_checked(&mut self, task: &Task) {
         let mdp = self.mdp;
-        task.check(mdp)?;
         let reach = Reach::new(mdp, task);
         let rewards = reach.as_ref().map_or(task.rewards, |reach| &reach.rewards);
         let bellman = Bellman { mdp, task: Task { rewards, ..*task } };
@@ -121,7 +128,6 @@ impl<'m> Solver<'m> {
         }
         self.solved_for = (self.solution.status == SolveStatus::Solved).then_some(task.goal);
         tracing::trace!(status = ?self.solution.status, work = ?self.solution.work, "solved");
-        Ok(&self.solution)
     }
 
     /// The last solution.
@@ -131,8 +137,7 @@ impl<'m> Solver<'m> {
 
     /// The matrix `M` at the last solution, on the states that `keep` accepts.
     pub fn system(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool) -> System<'m> {
-        let mut order = self.mdp.upstream_order(&self.solution.values);
-        order.retain(|&state| keep(state as usize));
+        let order = self.mdp.upstream_order(&self.solution.values, keep);
         System::new(self.mdp, probabilities, &self.solution.weights, self.mdp.discount(), order)
             .factorising(self.factorise)
     }
@@ -166,7 +171,7 @@ impl<'m> Solver<'m> {
         } else if task.backup == Backup::Max || !warm {
             let order = match (mdp.is_well_mixed(), warm) {
                 (true, _) => None,
-                (false, true) => Some(mdp.upstream_order(values)),
+                (false, true) => Some(mdp.upstream_order(values, |_| true)),
                 (false, false) => Some(march::march(&bellman, values)),
             };
             if task.backup == Backup::Max && mdp.discount() <= PATIENT {
@@ -186,7 +191,7 @@ impl<'m> Solver<'m> {
                 .map(|pair| weights[pair] * (task.rewards[pair] - temperature * weights[pair].ln()))
                 .sum();
         }
-        self.solve_linear(task.probabilities, values, 1e-13)
+        self.solve_linear(task, values, 1e-13)
     }
 
     fn refine(
@@ -221,11 +226,7 @@ impl<'m> Solver<'m> {
             }
             let mut correction: Vec<f64> =
                 self.solution.values.iter().zip(&values).map(|(new, old)| new - old).collect();
-            self.solve_linear(
-                bellman.task.probabilities,
-                &mut correction,
-                self.forcing(step, change),
-            )?;
+            self.solve_linear(bellman.task, &mut correction, self.forcing(step, change))?;
             if correction
                 .iter()
                 .any(|shift| shift.is_nan() || shift.abs() > ENDLESS * change.size())
@@ -272,12 +273,19 @@ impl<'m> Solver<'m> {
 
     fn solve_linear(
         &mut self,
-        probabilities: &[f64],
+        Task { probabilities, backup, .. }: Task,
         b: &mut [f64],
         tolerance: f64,
     ) -> Result<(), Singular> {
-        let system = self.system(probabilities, |_| true);
+        // A greedy policy may enter few states, as when it resets. The others then follow from them.
+        let chain = Chain { mdp: self.mdp, probabilities, policy: &self.solution.weights };
+        let entered = (backup == Backup::Max).then(|| chain.entered());
+        let system =
+            self.system(probabilities, |state| entered.as_ref().is_none_or(|is| is[state]));
         let outcome = system.solve(b, tolerance);
+        for (state, _) in entered.iter().flatten().enumerate().filter(|(_, entered)| !**entered) {
+            b[state] += self.mdp.discount() * chain.expected(state, b);
+        }
         self.solution.work += Work { newton_steps: 1, ..system.work() };
         self.factorise |= outcome.is_ok() && system.work().factorisations > 0;
         outcome
@@ -313,8 +321,15 @@ impl<'m> Solver<'m> {
 
     fn longest_episode(&mut self, task: Task) -> Result<f64, Singular> {
         let mut steps = vec![1.0; self.mdp.states()];
-        self.solve_linear(task.probabilities, &mut steps, 1e-6)?;
+        self.solve_linear(task, &mut steps, 1e-6)?;
         let is_finite = steps.iter().all(|steps| (0.0..ENDLESS).contains(steps));
         is_finite.then(|| steps.into_iter().fold(0.0, f64::max)).ok_or(Singular)
     }
+}
+
+/// Once it has freed a block this large, glibc keeps freed memory for reuse. Otherwise each Newton
+/// step would fault its workspace in afresh, which can take as long as the step.
+fn keep_freed_memory() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20))));
 }
