@@ -134,6 +134,7 @@ pub fn simulate(
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("weights", |weights| weights.hide(true)))]
 pub struct Posterior {
     #[command(flatten)]
     subject: Subject,

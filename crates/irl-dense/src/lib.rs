@@ -1,8 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+// `faer`'s shorter calls take their threads from a global setting, which any other crate can change.
 use faer::{
-    Accum, Par, Side,
+    Accum, Par,
+    diag::Diag,
+    dyn_stack::{MemBuffer, MemStack},
     linalg::{
+        cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch},
+        evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch},
         matmul::{
             matmul,
             triangular::{self, BlockStructure},
@@ -70,9 +75,18 @@ pub fn dot(x: &[f64], y: &[f64]) -> f64 {
 /// The eigenvalues of a symmetric matrix in ascending order, and its eigenvectors as columns.
 /// `None` if the matrix is not finite.
 pub fn eigen(symmetric: View) -> Option<(Vec<f64>, Matrix)> {
-    let eigen =
-        symmetric.is_all_finite().then(|| symmetric.self_adjoint_eigen(Side::Lower).ok())??;
-    Some((eigen.S().column_vector().iter().copied().collect(), eigen.U().to_owned()))
+    let size = symmetric.is_all_finite().then_some(symmetric.nrows())?;
+    let (mut values, mut vectors) = (Diag::zeros(size), Matrix::zeros(size, size));
+    let needs = self_adjoint_evd_scratch::<f64>(
+        size,
+        ComputeEigenvectors::Yes,
+        Par::Seq,
+        Default::default(),
+    );
+    let scratch = &mut MemBuffer::new(needs);
+    let (out, stack) = (Some(vectors.as_mut()), MemStack::new(scratch));
+    self_adjoint_evd(symmetric, values.as_mut(), out, Par::Seq, stack, Default::default()).ok()?;
+    Some((values.column_vector().iter().copied().collect(), vectors))
 }
 
 /// The factor `L` of a positive definite matrix `A = L L'`.
@@ -82,7 +96,21 @@ pub struct Cholesky(Matrix);
 impl Cholesky {
     /// Factorises a matrix, reading its lower triangle. `None` if it is not positive definite.
     pub fn new(matrix: View) -> Option<Self> {
-        Some(Self(matrix.llt(Side::Lower).ok()?.L().to_owned()))
+        let mut factor = Matrix::zeros(matrix.nrows(), matrix.ncols());
+        factor.copy_from_triangular_lower(matrix);
+        let needs = cholesky_in_place_scratch::<f64>(matrix.nrows(), Par::Seq, Default::default());
+        let (plain, scratch) = (Default::default(), &mut MemBuffer::new(needs));
+        cholesky_in_place(
+            factor.as_mut(),
+            plain,
+            Par::Seq,
+            MemStack::new(scratch),
+            Default::default(),
+        )
+        .ok()?;
+        // The factorisation may use the upper triangle as workspace.
+        (0..factor.ncols()).for_each(|column| factor.col_as_slice_mut(column)[..column].fill(0.0));
+        Some(Self(factor))
     }
 
     /// `L`.

@@ -1,6 +1,6 @@
 //! What a likelihood depends on.
 
-use mdp_core::{Demonstrations, Dynamics, Error, Mdp};
+use mdp_core::{Demonstrations, Dynamics, Error, Mdp, OutcomeModels};
 
 use crate::{Features, PolicyMap};
 
@@ -25,6 +25,23 @@ impl Environment<'_> {
     pub fn has_blind_dynamics(&self, demonstrations: &Demonstrations) -> bool {
         self.dynamics.models().is_some_and(|models| models.outcomes() > models.models())
             && demonstrations.counts().all(|(step, _)| step.pair.is_none())
+    }
+
+    /// The share of each outcome, with `pseudo_count` imagined steps added to each. Empty if the
+    /// dynamics are known.
+    pub fn count_dynamics(
+        &self,
+        demonstrations: &Demonstrations,
+        pseudo_count: f64,
+    ) -> Result<Vec<f64>, crate::Error> {
+        if self.has_blind_dynamics(demonstrations) {
+            let cause = "dynamics cannot be counted first without recorded actions: give their \
+                         probabilities, or learn them jointly with serd";
+            return Err(crate::Error::Setting(cause.into()));
+        }
+        let count =
+            |models: &OutcomeModels| models.m_estimate(self.mdp, demonstrations, pseudo_count);
+        Ok(self.dynamics.models().map(count).unwrap_or_default())
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::{fs::File, io::Read, path::Path};
 
+use bincode::error::DecodeError;
 use irl::{Backdrop, Error, Keep, Model, Problem, Tables};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -24,16 +25,17 @@ const MODEL: Kind = Kind { magic: b"\x89IRLMDL\n", name: "model" };
 const PROBLEM: Kind = Kind { magic: b"\x89IRLPRB\n", name: "problem" };
 
 impl Kind {
+    fn too_large(&self) -> String {
+        format!("the {} is larger than the limit of {MOST_BYTES} bytes", self.name)
+    }
+
     fn encode(&self, value: &impl Serialize) -> Result<Vec<u8>, Error> {
         let mut bytes = [&self.magic[..], &VERSION.to_le_bytes()].concat();
         bincode::serde::encode_into_std_write(value, &mut bytes, bincode::config::standard())
             .map_err(|error| Error::input(error.to_string()))?;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         if bytes.len() > MOST_BYTES {
-            return Err(Error::input(format!(
-                "the {} is larger than the limit of {MOST_BYTES} bytes",
-                self.name
-            )));
+            return Err(Error::input(self.too_large()));
         }
         Ok(bytes)
     }
@@ -56,7 +58,10 @@ impl Kind {
         // Whole bytes that do not decode hold a method or an option that was added since.
         let config = bincode::config::standard().with_limit::<MOST_BYTES>();
         let (value, used) =
-            bincode::serde::decode_from_slice(payload, config).map_err(|_| newer())?;
+            bincode::serde::decode_from_slice(payload, config).map_err(|error| match error {
+                DecodeError::LimitExceeded => self.too_large(),
+                _ => newer(),
+            })?;
         if used == payload.len() { Ok(value) } else { Err(newer()) }
     }
 }

@@ -4,7 +4,10 @@ use std::{path::PathBuf, sync::Arc};
 
 use irl::{Errors, Estimate, FitOptions, HeldOut, Interval, Method, Monitor, OutcomeModel};
 use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray, ndarray::Array2};
-use pyo3::{prelude::*, types::PyDict};
+use pyo3::{
+    prelude::*,
+    types::{PyDict, PyType},
+};
 
 use crate::{
     apply::Score,
@@ -44,8 +47,7 @@ pub fn fit(
 
 /// Whether starting a thread would add noticeably to the time of a fit.
 fn is_brief(problem: &irl::Problem, options: &FitOptions) -> bool {
-    let outcomes = problem.environment().dynamics.models().map_or(0, |models| models.outcomes());
-    is_small(problem, problem.feature_names().len() + outcomes)
+    is_small(problem, problem.feature_names().len() + problem.environment().outcomes())
         && matches!(options.method.unwrap_or_default(), Method::Serd | Method::Mdce)
         && options.errors != Some(Errors::Bootstrap)
         && (options.starts, options.max_iterations, options.optimiser) == (None, None, None)
@@ -93,8 +95,8 @@ impl Model {
         Ok(Self(Arc::new(irl_io::model_from_bytes(bytes).map_err(exception)?)))
     }
 
-    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
-        Ok((self.to_bytes()?,))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Vec<u8>,))> {
+        Ok((py.get_type::<Self>(), (self.to_bytes()?,)))
     }
 
     #[staticmethod]

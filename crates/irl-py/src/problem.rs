@@ -4,7 +4,11 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use irl::{Definition, Error, Keep, Labels, Monitor, Tables, Vocabulary};
 use irl_io::{Folder, GridOptions, ProblemFile};
-use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyDict};
+use pyo3::{
+    prelude::*,
+    pybacked::PyBackedStr,
+    types::{PyDict, PyType},
+};
 
 use crate::{
     error::exception,
@@ -34,21 +38,6 @@ struct ExampleKeywords {
     seed: Option<u64>,
 }
 
-/// The keywords of `grid`.
-#[derive(serde::Deserialize)]
-struct GridKeywords {
-    image: PathBuf,
-    cell: u32,
-    tracks: Option<PathBuf>,
-    columns: Vec<(String, String)>,
-    layer: Vec<(String, PathBuf)>,
-    classes: Option<PathBuf>,
-    blocked: Option<PathBuf>,
-    moves: Option<usize>,
-    no_goals: bool,
-    discount: Option<f64>,
-}
-
 impl Problem {
     fn of(problem: irl::Problem, inputs: &[PathBuf]) -> PyResult<Self> {
         // The working directory may change before anything is written.
@@ -73,8 +62,9 @@ impl Problem {
         Self::of(Run::default().briefly(py, |_| irl_io::problem_from_bytes(bytes))?, &[])
     }
 
-    fn __getnewargs__(&self, py: Python) -> PyResult<(Vec<u8>,)> {
-        Ok((py.detach(|| irl_io::problem_to_bytes(&self.inner)).map_err(exception)?,))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Vec<u8>,))> {
+        let bytes = py.detach(|| irl_io::problem_to_bytes(&self.inner)).map_err(exception)?;
+        Ok((py.get_type::<Self>(), (bytes,)))
     }
 
     #[staticmethod]
@@ -112,30 +102,7 @@ impl Problem {
 
     #[staticmethod]
     fn grid(py: Python, keywords: &Bound<PyDict>) -> PyResult<(Self, Vec<String>)> {
-        let GridKeywords {
-            image,
-            cell,
-            tracks,
-            columns,
-            layer,
-            classes,
-            blocked,
-            moves,
-            no_goals,
-            discount,
-        } = keywords::parse(keywords)?;
-        let options = GridOptions {
-            image,
-            cell,
-            tracks,
-            columns,
-            layer,
-            classes,
-            blocked,
-            moves,
-            no_goals,
-            discount,
-        };
+        let options: GridOptions = keywords::parse(keywords)?;
         let inputs = options.inputs();
         let grid =
             Run::default().watched(py, "laying the grid", move |_| irl_io::grid(&options))?;
@@ -165,15 +132,8 @@ impl Problem {
     }
 
     /// The problem without the held-out table that its file may name.
-    fn without_held_out(&self, py: Python) -> PyResult<Self> {
-        if self.inner.held_out().is_none() {
-            return Ok(Self { inner: self.inner.clone(), inputs: self.inputs.clone() });
-        }
-        let (definition, tables) = py.detach(|| self.inner.to_tables()).map_err(exception)?;
-        let tables = Tables { held_out: None, ..tables };
-        Self::read_by(py, &self.inputs, is_small(&self.inner, 1), || {
-            irl::Problem::new(definition, tables, KEEP)
-        })
+    fn without_held_out(&self) -> Self {
+        Self { inner: Arc::new(self.inner.without_held_out()), inputs: self.inputs.clone() }
     }
 
     fn replace(&self, py: Python, changes: &Bound<PyDict>) -> PyResult<Self> {

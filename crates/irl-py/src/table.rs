@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use irl::{Cell, Column, Fault, Frame, Table};
+use irl::{Column, Fault, Frame, Rows, Table};
 use irl_io::CsvFile;
 use numpy::{IntoPyArray, PyReadonlyArray1, ToPyArray};
 use pyo3::{IntoPyObjectExt, prelude::*, pybacked::PyBackedStr, types::PyDict};
@@ -93,16 +93,12 @@ impl Table for Source {
         either!(self.begin(expected))
     }
 
-    fn advance(&mut self) -> Result<bool, Fault> {
-        either!(self.advance())
+    fn header_line(&self) -> Option<u32> {
+        either!(self.header_line())
     }
 
-    fn line(&self) -> u32 {
-        either!(self.line())
-    }
-
-    fn cell(&self, column: usize) -> Cell<'_> {
-        either!(self.cell(column))
+    fn fill(&mut self, rows: &mut Rows) -> Result<(), Fault> {
+        either!(self.fill(rows))
     }
 
     fn suggests_decimal_commas(&self) -> bool {

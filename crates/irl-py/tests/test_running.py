@@ -97,6 +97,12 @@ def test_problems_and_models_pickle_with_their_labels(garden):
     assert copied(score).log_likelihood.choices == score.log_likelihood.choices
 
 
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_every_pickle_protocol_works(machines, protocol):
+    problem, model = pickle.loads(pickle.dumps((machines, irl.fit(machines)), protocol))
+    assert irl.fit(problem).to_dict() == model.to_dict()
+
+
 def test_a_failure_pickles_with_its_model(machines):
     with pytest.raises(irl.ConvergenceError) as stopped:
         irl.fit(machines, max_iterations=1)

@@ -154,3 +154,12 @@ def test_bad_rows_get_the_message_of_the_command(garden):
 def test_bad_input_is_a_value_error(garden, change, message):
     with pytest.raises(ValueError, match=message):
         irl.Problem.from_tables(**{**garden, **change})
+
+
+def test_a_field_of_a_packed_record_array_is_read_rightly(garden, expected):
+    features = garden["features"]
+    records = np.zeros(len(features), [("state", "i1"), ("sun", "f8")])
+    records["state"], records["sun"] = features["state"], features["sun"]
+    packed = pd.DataFrame({name: records[name] for name in records.dtype.names}, copy=False)
+    assert not packed["sun"].to_numpy().flags.aligned
+    assert fitted(garden, features=packed) == expected

@@ -3,14 +3,11 @@
 use std::{borrow::Cow, sync::Arc};
 
 use irl_grad::{Environment, Expert, Features, Lapse, Parameters};
-use mdp_core::{Solution, SolveStatus, Task};
+use mdp_core::{Solution, SolveStatus, Solver, TOLERANCE, Task};
 
 use crate::{
-    Backup, Error, Model, Overrides, Policy, Problem, Reward, Temperature,
-    error::{listed, quoted},
-    limits,
-    posterior::levelled,
-    transfer::outcome_probabilities,
+    Backup, Error, Model, Overrides, Policy, Problem, Reward, Temperature, error::listed, limits,
+    posterior::levelled, transfer::outcome_probabilities,
 };
 
 /// An expert placed in a problem, ready to be solved, evaluated or simulated.
@@ -103,6 +100,10 @@ impl<'a> Agent<'a> {
     /// The expert's plan when bound for `goal`, in the indices of the problem's
     /// [environment](Problem::environment).
     pub fn plan(&self, goal: Option<u32>) -> Result<Plan, Error> {
+        self.environment().mdp.on_pool(|| self.plan_here(goal))
+    }
+
+    fn plan_here(&self, goal: Option<u32>) -> Result<Plan, Error> {
         let Environment { mdp, dynamics, features } = self.environment();
         let rewards = features.rewards(&self.parameters.weights);
         let task = Task {
@@ -112,7 +113,11 @@ impl<'a> Agent<'a> {
             temperature: self.parameters.temperature,
             goal,
         };
-        let Solution { values, q, error_bound, status, .. } = mdp_core::solve(mdp, &task)?;
+        let mut solver = Solver::new(mdp);
+        // The policy depends on `Q / T`, so a cold expert needs more digits.
+        solver.tolerance = TOLERANCE * task.temperature.min(1.0);
+        solver.solve(&task)?;
+        let Solution { values, q, error_bound, status, .. } = solver.into_solution();
         match status {
             SolveStatus::Solved => {
                 let policy = self.expert.policy(mdp, &q, &self.parameters);
@@ -137,53 +142,6 @@ pub struct Plan {
     pub values: Vec<f64>,
     /// No value is further than this from the exact one.
     pub error_bound: f64,
-}
-
-impl Problem {
-    /// An error of the layers below, in this problem's labels.
-    pub(crate) fn explain(&self, error: irl_grad::Error) -> Error {
-        match error {
-            irl_grad::Error::NoFiniteValue => Error::NoSolution(
-                "there is no finite value: going round in cycles for ever pays better than ending. \
-                 Make each step cost more, or lower the temperature or the discount"
-                    .into(),
-            ),
-            irl_grad::Error::Unsolved => Error::NoSolution(error.to_string()),
-            irl_grad::Error::Unreachable { state, goal } => {
-                let end = match goal {
-                    Some(goal) => format!("its goal {}", quoted(self.state_label(goal))),
-                    None => "an end".into(),
-                };
-                Error::input(format!(
-                    "a demonstrated step from state {} leaves its episode no sure way to {end}, so \
-                     no reward can explain it; correct the episode or the transitions",
-                    quoted(self.state_label(state))
-                ))
-            }
-            other => Error::input(other.to_string()),
-        }
-    }
-
-    /// Named weights as feature indices.
-    pub(crate) fn index_weights(
-        &self,
-        named: &[(String, f64)],
-    ) -> Result<Vec<(usize, f64)>, Error> {
-        let mut given = vec![false; self.feature_names().len()];
-        let index = |(name, value): &(String, f64)| {
-            let unknown = || Error::input(self.feature_names().unknown("feature", name));
-            let feature = self.find_feature(name).ok_or_else(unknown)?;
-            let fault = if std::mem::replace(&mut given[feature], true) {
-                "is given twice; remove one".into()
-            } else if value.is_nan() || value.abs() > limits::MAGNITUDE {
-                format!("is {value:e}; give a number no larger than {:e}", limits::MAGNITUDE)
-            } else {
-                return Ok((feature, *value));
-            };
-            Err(Error::input(format!("the weight of {} {fault}", quoted(name))))
-        };
-        named.iter().map(index).collect()
-    }
 }
 
 pub(crate) fn expert(backup: Backup, policy: Policy) -> Expert {

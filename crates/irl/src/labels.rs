@@ -3,7 +3,7 @@
 use std::{hash::Hasher, ops::Range};
 
 use hashbrown::HashTable;
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 
@@ -17,6 +17,8 @@ pub struct Labels {
     /// One more than the index of the label that spells each small whole number, or 0. Most large
     /// tables number their states, and this spares them the hashing.
     by_number: Vec<u32>,
+    /// The index of each whole number that would leave `by_number` too sparse.
+    by_far_number: FxHashMap<u32, u32>,
     by_text: HashTable<u32>,
 }
 
@@ -90,21 +92,17 @@ impl Labels {
         match cell {
             Cell::Empty => None,
             Cell::Text(text) => self.exact(text),
-            Cell::Number(number) => self.exact_number(number),
+            Cell::Number(number) => match small_whole(number) {
+                Some(whole) => self.numbered(whole),
+                None => self.exact(&number.to_string()),
+            },
         }
-    }
-
-    fn exact_number(&self, number: f64) -> Option<u32> {
-        let whole = Some(number as usize).filter(|&whole| whole as f64 == number);
-        whole.and_then(|whole| self.numbered(whole)).or_else(|| self.exact(&number.to_string()))
     }
 
     #[inline(always)]
     fn exact(&self, text: &str) -> Option<u32> {
-        if let Some(number) = small_number(text)
-            && let Some(index) = self.numbered(number)
-        {
-            return Some(index);
+        if let Some(number) = small_number(text) {
+            return self.numbered(number);
         }
         let is_it = |&index: &u32| {
             &self.text.as_bytes()[span(&self.ends, index as usize)] == text.as_bytes()
@@ -112,9 +110,12 @@ impl Labels {
         self.by_text.find(hash(text), is_it).copied()
     }
 
-    #[inline]
-    fn numbered(&self, number: usize) -> Option<u32> {
-        self.by_number.get(number)?.checked_sub(1)
+    #[inline(always)]
+    fn numbered(&self, number: u32) -> Option<u32> {
+        match self.by_number.get(number as usize) {
+            Some(&place @ 1..) => Some(place - 1),
+            _ => self.by_far_number.get(&number).copied(),
+        }
     }
 
     /// The index of a cell's label, which is added if it is new. `kind` names it in a refusal.
@@ -138,7 +139,10 @@ impl Labels {
                 limits::LABEL_BYTES
             )),
             Cell::Text(text) => Ok(self.push(text)),
-            Cell::Number(number) => Ok(self.push(&number.to_string())),
+            Cell::Number(number) => Ok(self.push(&match small_whole(number) {
+                Some(whole) => whole.to_string(),
+                None => number.to_string(),
+            })),
         }
     }
 
@@ -156,11 +160,12 @@ impl Labels {
     /// Adds a new label.
     fn push(&mut self, label: &str) -> u32 {
         let index = self.append(label);
-        match small_number(label).filter(|&number| number < (1 << 16) + 16 * self.len()) {
-            Some(number) => {
-                self.by_number.resize(self.by_number.len().max(number + 1), 0);
-                self.by_number[number] = index + 1;
+        match small_number(label) {
+            Some(number) if (number as usize) < (1 << 16) + 16 * self.len() => {
+                self.by_number.resize(self.by_number.len().max(number as usize + 1), 0);
+                self.by_number[number as usize] = index + 1;
             }
+            Some(number) => _ = self.by_far_number.insert(number, index),
             None => {
                 let Self { text, ends, by_text, .. } = self;
                 by_text.insert_unique(hash(label), index, |&index| {
@@ -220,16 +225,22 @@ fn hash(text: &str) -> u64 {
 
 /// The number that `text` spells in the one usual way, so that `007` stays apart from `7`.
 #[inline(always)]
-pub(crate) fn small_number(text: &str) -> Option<usize> {
+pub(crate) fn small_number(text: &str) -> Option<u32> {
     match text.as_bytes() {
         [b'0'] => Some(0),
         digits @ [b'1'..=b'9', ..] if digits.len() <= 9 => {
             digits.iter().try_fold(0, |sum, byte| {
-                byte.is_ascii_digit().then(|| sum * 10 + usize::from(byte - b'0'))
+                byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0'))
             })
         }
         _ => None,
     }
+}
+
+/// The number, if it is one that [`small_number`] reads.
+#[inline(always)]
+fn small_whole(number: f64) -> Option<u32> {
+    Some(number as u32).filter(|&whole| f64::from(whole) == number && whole < 1_000_000_000)
 }
 
 /// Every label keeps its position, even if it is repeated. A search finds the first.

@@ -12,6 +12,7 @@ mod posterior;
 mod problem;
 mod simulate;
 mod solve;
+mod starts;
 mod table;
 mod text;
 mod transfer;
@@ -33,5 +34,5 @@ pub use problem::{
     Backdrop, Columns, Definition, Keep, Problem, Tables, UnseenActions, Vocabulary,
 };
 pub use solve::Solved;
-pub use table::{Cell, Column, Frame, Sheet, Table, same_heading};
+pub use table::{Cell, Column, Frame, Rows, Sheet, Table, same_heading};
 pub use text::Seconds;

@@ -4,10 +4,9 @@ use std::ops::ControlFlow;
 
 use irl_grad::{Monitor, Progress};
 use mdp_core::{Start, Step, random_stream};
-use rand::{Rng, RngExt, distr::weighted::WeightedIndex};
 use rayon::prelude::*;
 
-use crate::{Agent, DEFAULT_SEED, Error, Frame, Problem, SimulateOptions, limits};
+use crate::{Agent, DEFAULT_SEED, Error, Frame, SimulateOptions, limits, starts::Starts};
 
 /// Draws of a start and a goal before concluding that none are connected.
 const MOST_DRAWS: u64 = 100;
@@ -70,45 +69,5 @@ impl Agent<'_> {
             }
         }
         Err(problem.cannot_start(starts.start, starts.goal))
-    }
-}
-
-/// Where episodes begin and where they are bound: as asked, else as demonstrated, else uniform.
-struct Starts {
-    start: Option<u32>,
-    goal: Option<u32>,
-    demonstrated: Vec<Start>,
-    weights: Option<WeightedIndex<f64>>,
-    states: Vec<u32>,
-    goals: Vec<u32>,
-}
-
-impl Starts {
-    fn new(problem: &Problem, options: &SimulateOptions) -> Result<Self, Error> {
-        let find = |label: &Option<String>| label.as_deref().map(|label| problem.find_state(label));
-        let (start, goal) = (find(&options.start).transpose()?, find(&options.goal).transpose()?);
-        let (demonstrated, counts): (_, Vec<f64>) =
-            problem.demonstrated_starts(goal).into_iter().unzip();
-        let states = (0..problem.states().len()).filter(|&state| problem.has_choice(state, None));
-        Ok(Self {
-            start,
-            goal,
-            demonstrated,
-            weights: WeightedIndex::new(counts).ok(),
-            states: states.map(|state| state as u32).collect(),
-            goals: problem.goals().iter().copied().collect(),
-        })
-    }
-
-    fn draw(&self, rng: &mut impl Rng) -> Start {
-        use rand::seq::IndexedRandom;
-        let drawn = match &self.weights {
-            Some(weights) => self.demonstrated[rng.sample(weights)],
-            None => Start {
-                state: self.states.choose(rng).copied().unwrap_or_default(),
-                goal: self.goals.choose(rng).copied(),
-            },
-        };
-        Start { state: self.start.unwrap_or(drawn.state), goal: self.goal.or(drawn.goal) }
     }
 }

@@ -1,8 +1,10 @@
 //! Values, the policy, and where the expert spends its time.
 
-use mdp_core::{Chain, Start};
+use mdp_core::Chain;
 
-use crate::{Agent, Column, Error, Frame, Plan, Problem, SolveOptions, error::listed};
+use crate::{
+    Agent, Column, Error, Frame, Plan, Problem, SolveOptions, error::listed, starts::start_shares,
+};
 
 /// An agent's plan for a problem. Arrays use the indices of the problem's
 /// [environment](Problem::environment); with a horizon, the first step comes first.
@@ -26,8 +28,8 @@ impl<'a> Agent<'a> {
     /// Solves the problem.
     pub fn solve(&self, options: &SolveOptions) -> Result<Solved<'a>, Error> {
         let problem = self.problem;
-        let find = |label: &Option<String>| label.as_deref().map(|label| problem.find_state(label));
-        let (start, goal) = (find(&options.start).transpose()?, find(&options.goal).transpose()?);
+        let (start, goal) =
+            (problem.find_given(&options.start)?, problem.find_given(&options.goal)?);
         if goal.is_none() && !problem.goals().is_empty() {
             let goals =
                 listed(problem.goals().iter().map(|&goal| problem.state_label(goal as usize)));
@@ -57,60 +59,6 @@ impl<'a> Agent<'a> {
         let (backup, temperature) = (self.backup, self.parameters.temperature);
         Ok(Solved { problem, goal, plan, occupancy, long_run, backup, temperature })
     }
-}
-
-impl Problem {
-    /// Whether an episode bound for `goal` has a choice to make in a state.
-    pub(crate) fn has_choice(&self, state: usize, goal: Option<u32>) -> bool {
-        let mdp = self.environment().mdp;
-        !mdp.is_terminal(state) && goal != Some(mdp.place(state) as u32)
-    }
-
-    /// How often the demonstrations start in each state with each goal. If any are bound for
-    /// `goal`, only those count.
-    pub(crate) fn demonstrated_starts(&self, goal: Option<u32>) -> Vec<(Start, f64)> {
-        let mut starts = self.demonstrations().map(|steps| steps.starts()).unwrap_or_default();
-        if goal.is_some() && starts.iter().any(|(start, _)| start.goal == goal) {
-            starts.retain(|(start, _)| start.goal == goal);
-        }
-        starts
-    }
-
-    pub(crate) fn cannot_start(&self, state: Option<u32>, goal: Option<u32>) -> Error {
-        let name = |state: u32| crate::error::quoted(self.state_label(state as usize));
-        let from = state.map_or("any start".into(), |state| format!("state {}", name(state)));
-        let to = goal.map_or("an end".into(), name);
-        Error::input(format!(
-            "no episode leads from {from} to {to}; choose another --start or --goal"
-        ))
-    }
-}
-
-/// The distribution of first states, over those from which the plan goes anywhere.
-fn start_shares(
-    problem: &Problem,
-    plan: &Plan,
-    start: Option<u32>,
-    goal: Option<u32>,
-) -> Result<Vec<f64>, Error> {
-    let mut shares = vec![0.0; plan.values.len()];
-    match (start, problem.demonstrated_starts(goal)) {
-        (Some(start), _) => shares[start as usize] = 1.0,
-        (None, starts) if starts.is_empty() => shares[..problem.states().len()].fill(1.0),
-        (None, starts) => {
-            starts.iter().for_each(|(start, count)| shares[start.state as usize] += count)
-        }
-    }
-    for (state, share) in shares.iter_mut().enumerate() {
-        if !(problem.has_choice(state, goal) && plan.values[state].is_finite()) {
-            *share = 0.0;
-        }
-    }
-    let total: f64 = shares.iter().sum();
-    if total == 0.0 {
-        return Err(problem.cannot_start(start, goal));
-    }
-    Ok(shares.into_iter().map(|share| share / total).collect())
 }
 
 impl Solved<'_> {

@@ -82,14 +82,14 @@ fn estimate(
             let starts = starts(&mut posterior, settings, monitor)?;
             search::search(&mut posterior, starts, settings, monitor)?
         }
-        Optimiser::Paper { step_size, iterations } => {
+        Optimiser::Paper { step_size } => {
             if posterior.layout.len() > posterior.dense_limit() {
                 return Err(Error::Setting(format!(
                     "Algorithm 1 takes at most {} parameters here",
                     posterior.dense_limit()
                 )));
             }
-            paper::algorithm_1(&mut posterior.clone(), settings, step_size, iterations, monitor)?
+            paper::algorithm_1(&mut posterior.clone(), settings, step_size, monitor)?
         }
     };
     conclude(posterior, summit, settings, monitor)
@@ -102,21 +102,18 @@ fn plain_start(
     settings: &Settings,
 ) -> Result<Parameters, Error> {
     let mut likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
-    let outcomes = environment.dynamics.models().map_or(Vec::new(), |models| {
-        if environment.has_blind_dynamics(demonstrations) {
-            // Uniform dynamics make all actions alike, which is a saddle that no gradient leaves.
+    let outcomes = match environment.dynamics.models() {
+        _ if settings.dynamics == DynamicsFit::CountedFirst => {
+            environment.count_dynamics(demonstrations, settings.prior.pseudo_count())?
+        }
+        // Uniform dynamics make all actions alike, which is a saddle that no gradient leaves.
+        Some(models) if environment.has_blind_dynamics(demonstrations) => {
             let mut rng = random_stream(settings.seed, 0);
-            return models
-                .softmax(&(0..models.outcomes()).map(|_| rng.random()).collect::<Vec<f64>>());
+            models.softmax(&(0..models.outcomes()).map(|_| rng.random()).collect::<Vec<f64>>())
         }
         // An outcome that starts at zero could never rise, whatever the choices say.
-        let prior = if settings.dynamics == DynamicsFit::CountedFirst {
-            settings.prior
-        } else {
-            Prior::Default
-        };
-        models.m_estimate(environment.mdp, demonstrations, prior.pseudo_count())
-    });
+        _ => environment.count_dynamics(demonstrations, Prior::Default.pseudo_count())?,
+    };
     let mut start = Parameters::new(vec![0.0; environment.features.columns()], outcomes);
     start.policy = settings.expert.policy_map.start();
     let mut is_held = vec![false; start.weights.len()];

@@ -6,7 +6,8 @@
 //! alpha(t) = step size / (1 + t / 1000),    N = the number of choices
 //! ```
 //!
-//! The paper leaves the schedule open. Both iterations start from their last result.
+//! The paper leaves the schedule open. Both iterations start from their last result. Without a
+//! discount, random weights may have no finite value, and the default optimiser's start replaces them.
 
 use irl_grad::{Error, Monitor, Progress, Status, Summit};
 use mdp_core::{Method, random_stream};
@@ -26,7 +27,6 @@ pub(crate) fn algorithm_1(
     posterior: &mut Posterior,
     settings: &Settings,
     step_size: f64,
-    iterations: usize,
     monitor: Monitor,
 ) -> Result<Summit, Error> {
     let mut judge = posterior.clone();
@@ -36,14 +36,17 @@ pub(crate) fn algorithm_1(
     for &feature in &posterior.layout.features {
         start.weights[feature] = rng.random_range(-START_RANGE..START_RANGE);
     }
-    let mut x = posterior.layout.coordinates(&start);
+    let is_endless = posterior.layout.environment.mdp.discount() == 1.0
+        && judge.likelihood.value(&start).is_err_and(|error| error.is_infeasible());
+    let mut x =
+        posterior.layout.coordinates(if is_endless { &posterior.layout.held } else { &start });
     let mut best = Summit {
         x: x.clone(),
         value: f64::NEG_INFINITY,
         status: Status::OutOfIterations,
         trace: Vec::new(),
     };
-    for step in 0..=iterations {
+    for step in 0..=settings.max_iterations {
         let at = posterior.layout.parameters(&x);
         let evaluated = posterior.likelihood.value(&at).and_then(|likelihood| {
             let mut gradient =
@@ -66,7 +69,7 @@ pub(crate) fn algorithm_1(
         if monitor(&Progress {
             stage: "Algorithm 1",
             done: step,
-            total: Some(iterations),
+            total: Some(settings.max_iterations),
             objective: Some(best.value),
         })
         .is_break()

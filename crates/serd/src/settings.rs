@@ -86,8 +86,6 @@ pub enum Optimiser {
     Paper {
         /// The first step's size, per choice observed.
         step_size: f64,
-        /// The most steps to take.
-        iterations: usize,
     },
 }
 
@@ -154,18 +152,11 @@ impl Settings {
                 "choices reveal only weights / temperature: to learn the temperature, fix a weight at a value other than 0 or give a temperature prior",
             )?,
         }
-        match self.dynamics {
-            DynamicsFit::OwnBeliefs => require(
-                environment.outcomes() > 0,
-                "own beliefs need learned dynamics, and these are known",
-            )?,
-            DynamicsFit::CountedFirst => require(
-                !environment.has_blind_dynamics(demonstrations),
-                "dynamics cannot be counted first without recorded actions: give their probabilities, or learn them jointly",
-            )?,
-            DynamicsFit::Joint => {}
-        }
-        if let Optimiser::Paper { step_size, .. } = self.optimiser {
+        require(
+            self.dynamics != DynamicsFit::OwnBeliefs || environment.outcomes() > 0,
+            "own beliefs need learned dynamics, and these are known",
+        )?;
+        if let Optimiser::Paper { step_size } = self.optimiser {
             require(is_positive(step_size), "the step size must be positive and finite")?;
         }
         if let Errors::Bootstrap { replicates } = self.errors {

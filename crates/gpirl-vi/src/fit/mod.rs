@@ -17,7 +17,6 @@ use crate::{
     Error, Inducing, Kernel, KernelFit, Posterior, Rewards, Settings,
     conditional::Conditional,
     elbo::{Draws, Evidence, GROUP, Noise},
-    error::require,
     gaussian::Gaussian,
     inducing::choose,
     kernel::{Table, variance},
@@ -99,6 +98,15 @@ pub fn fit_watched(
     settings: &Settings,
     monitor: Monitor,
 ) -> Result<Fit, Error> {
+    environment.mdp.on_pool(|| estimate(environment, demonstrations, settings, monitor))
+}
+
+fn estimate(
+    environment: Environment,
+    demonstrations: &Demonstrations,
+    settings: &Settings,
+    monitor: Monitor,
+) -> Result<Fit, Error> {
     let table = Table::new(environment.features);
     let count = settings.inducing.count(table.rows)?;
     settings.covariance.check(table.rows)?;
@@ -167,20 +175,15 @@ fn start(
     demonstrations: &Demonstrations,
     temperature: f64,
 ) -> Result<Parameters, Error> {
-    let Environment { mdp, dynamics, features } = environment;
-    require(!environment.has_blind_dynamics(demonstrations), || {
-        "dynamics cannot be counted first without recorded actions: give their probabilities".into()
-    })?;
+    let features = environment.features;
     let constant: Features = features.with_table(1, vec![1.0; features.rows()])?;
     let mut likelihood = Likelihood::new(
         Environment { features: &constant, ..environment },
         expert,
         demonstrations,
     )?;
-    let counted =
-        dynamics.models().map(|models| models.m_estimate(mdp, demonstrations, PSEUDO_COUNT));
-    let mut parameters =
-        Parameters { temperature, ..Parameters::new(vec![0.0], counted.unwrap_or_default()) };
+    let counted = environment.count_dynamics(demonstrations, PSEUDO_COUNT)?;
+    let mut parameters = Parameters { temperature, ..Parameters::new(vec![0.0], counted) };
     likelihood.find_feasible(&mut parameters, |_| false)?;
     likelihood.value(&parameters)?;
     Ok(Parameters { weights: constant.row_rewards(&parameters.weights), ..parameters })

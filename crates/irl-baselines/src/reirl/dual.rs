@@ -59,18 +59,6 @@ impl Dual<'_> {
     pub fn weights(&self, x: &[f64]) -> Vec<f64> {
         x.iter().zip(self.scales).map(|(x, scale)| x / scale).collect()
     }
-
-    /// Kish's effective sample size, summed over the settings.
-    pub fn effective_samples(&self, x: &[f64]) -> f64 {
-        let weights = self.weights(x);
-        let squares =
-            |group: &Group| group.shares(&weights).1.iter().map(|share| share * share).sum::<f64>();
-        self.groups
-            .iter()
-            .filter(|group| !group.drawn.is_empty())
-            .map(|group| squares(group).recip())
-            .sum()
-    }
 }
 
 impl Objective for Dual<'_> {

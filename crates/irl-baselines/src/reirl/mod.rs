@@ -62,8 +62,6 @@ pub struct Fit {
     pub iterations: usize,
     /// The best log-likelihood of the choices after each round.
     pub trace: Vec<f64>,
-    /// How many independent samples the best round's weighted ones were worth.
-    pub effective_samples: f64,
 }
 
 /// Fits weights to demonstrations whose episodes were kept. Unknown dynamics are counted first.
@@ -78,7 +76,7 @@ pub fn fit(
         Likelihood::new(environment, &Expert::boltzmann(Backup::Soft), demonstrations)?;
     likelihood.dynamics_gradient = false;
     let paths = Paths::new(environment, demonstrations)?;
-    let outcomes = count_dynamics(environment, demonstrations)?;
+    let outcomes = environment.count_dynamics(demonstrations, 1.0)?;
     let probabilities = &dynamics.probabilities(&outcomes);
 
     let (mut best, mut trace) = (None::<Fit>, Vec::new());
@@ -157,23 +155,7 @@ fn fit_round(
         status: if matched.status == Status::Converged { scaled.status } else { matched.status },
         iterations: 0,
         trace: Vec::new(),
-        effective_samples: dual.effective_samples(&matched.x),
     })
-}
-
-/// The m-estimate of each outcome, with one pseudo-count.
-fn count_dynamics(
-    environment: Environment,
-    demonstrations: &Demonstrations,
-) -> Result<Vec<f64>, Error> {
-    let Some(models) = environment.dynamics.models() else { return Ok(Vec::new()) };
-    if models.outcomes() > models.models()
-        && demonstrations.counts().all(|(step, _)| step.pair.is_none())
-    {
-        let cause = "reirl counts the dynamics first, which needs recorded actions; give probabilities, or use serd";
-        return Err(Error::Setting(cause.into()));
-    }
-    Ok(models.m_estimate(environment.mdp, demonstrations, 1.0))
 }
 
 /// Rewards for the first round: a cost for each step that just outweighs the bonus for choice. The

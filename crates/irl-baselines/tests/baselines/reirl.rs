@@ -100,7 +100,7 @@ fn data_without_feature_counts_is_refused_by_name() {
     assert!(refusal(&grid, vec![rows.concat()]).contains("do not follow"));
     assert!(
         refusal(&grid, without_actions(grid.episodes(4, 9, 0).unwrap()))
-            .contains("needs recorded actions")
+            .contains("without recorded actions")
     );
     assert!(
         refusal(&buses, without_actions(buses.episodes(4, 9, 0).unwrap()))

@@ -166,3 +166,41 @@ fn the_command_line_wins_over_the_fit_table() {
     assert_eq!(from_table, Sandbox::with("machines").json(flags));
     assert_eq!(sandbox.json("fit . --method serd")["method"], "serd");
 }
+
+#[test]
+fn a_flag_overrules_a_key_together_with_those_that_qualify_it() {
+    for (keys, flag) in [
+        ("temperature_prior = [2, 1]", "--temperature 2"),
+        ("errors = \"bootstrap\"\nreplicates = 20", "--errors sandwich"),
+        ("optimiser = \"paper\"\nstep_size = 1", "--optimiser scoring"),
+        ("method = \"gpirl\"\nmax_inducing = 2\nwarp = \"none\"", "--method mdce"),
+    ] {
+        let (sandbox, command) = (Sandbox::with("garden"), format!("fit . {flag}"));
+        let plain = sandbox.json(&command);
+        sandbox.edit("problem.toml", "", &format!("[fit]\n{keys}\n"));
+        assert_eq!(sandbox.json(&command), plain, "{flag}");
+    }
+}
+
+#[test]
+fn the_policy_depends_on_weights_over_temperature_in_any_unit() {
+    let sandbox = Sandbox::with("garden");
+    for backup in ["max", "soft"] {
+        let chance = |unit: f64| {
+            let flags = format!("--weights sun={unit} --temperature {unit} --backup {backup}");
+            number(&sandbox.json(&format!("solve . {flags}")), "/policy/1/go")
+        };
+        assert_near(chance(1e-9), chance(1.0), 1e-5);
+    }
+}
+
+#[test]
+fn algorithm_1_starts_where_values_are_finite() {
+    let sandbox = Sandbox::empty();
+    sandbox.done("example city . --size 200 --episodes 50");
+    for seed in 0..4 {
+        let flags = format!("--optimiser paper --step-size 0.01 --max-iterations 2 --seed {seed}");
+        let run = sandbox.run(&format!("fit . {flags}"));
+        assert!(run.err.contains("did not converge"), "{}", run.err);
+    }
+}

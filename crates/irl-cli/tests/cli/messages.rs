@@ -119,6 +119,9 @@ fn bad_options() {
         "fit . --temperature 2 --temperature-prior 2,1",
         "fit . --method mdce --beliefs own",
         "fit . --method reirl --errors bootstrap",
+        "fit . --method reirl --replicates 50",
+        "fit . --errors sandwich --replicates 50",
+        "fit . --optimiser paper --step-size 1 --starts 3",
     ]
     .map(refusal)
     .concat());

@@ -15,7 +15,7 @@ use crate::picture;
 const WANDERING_DISCOUNT: f64 = 0.95;
 
 /// What [`grid`] makes a problem from. Every image has the size of the first.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct GridOptions {
     /// The scene, as PNG or JPEG

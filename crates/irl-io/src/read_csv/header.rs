@@ -1,9 +1,8 @@
 //! Finding the header, and with it the separator.
 
-use csv::ByteRecord;
+use csv::{ByteRecord, ReaderBuilder};
 use irl::same_heading;
 
-use super::records::parser;
 use crate::text;
 
 const SEPARATORS: [u8; 3] = *b",;\t";
@@ -26,7 +25,9 @@ pub(super) fn find_header(top: &[u8], expected: &[&str]) -> (u8, usize) {
     };
     let mut best = ((0, 0), b',', 0);
     for separator in SEPARATORS {
-        let records = parser(separator, top).into_byte_records().take(HEADER_ROWS);
+        let mut parser = ReaderBuilder::new();
+        parser.delimiter(separator).has_headers(false).flexible(true);
+        let records = parser.from_reader(top).into_byte_records().take(HEADER_ROWS);
         for (row, record) in records.map_while(Result::ok).enumerate() {
             let score = score(&record);
             if score > best.0 {

@@ -1,6 +1,6 @@
 //! The one reader of table files.
 
-mod batches;
+mod ahead;
 mod header;
 mod records;
 
@@ -9,9 +9,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batches::Rows;
+use ahead::Ahead;
 use header::{find_header, heading_of};
-use irl::{Cell, Fault, Table};
+use irl::{Fault, Rows, Table};
 use records::Records;
 
 use crate::{in_file, text, unreadable};
@@ -25,14 +25,24 @@ pub struct CsvFile {
     path: PathBuf,
     name: String,
     separator: u8,
-    rows: Option<Rows>,
+    header_line: Option<u32>,
+    /// The rows below the header, until they turn out to be many and are read `ahead`.
+    records: Option<Records>,
+    ahead: Option<Ahead>,
 }
 
 impl CsvFile {
     /// A table that will be read from `path`.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        Self { path: path.into(), name: path.display().to_string(), separator: b',', rows: None }
+        Self {
+            path: path.into(),
+            name: path.display().to_string(),
+            separator: b',',
+            header_line: None,
+            records: None,
+            ahead: None,
+        }
     }
 }
 
@@ -43,7 +53,7 @@ impl Table for CsvFile {
 
     fn begin(&mut self, expected: &[&str]) -> Result<Vec<String>, Fault> {
         let path = &self.path;
-        if self.rows.is_some() && !path.is_file() {
+        if self.header_line.is_some() && !path.is_file() {
             return Err(in_file(path, "these rows must be read twice; save them to a file"));
         }
         if path.metadata().is_ok_and(|file| file.len() > FILE_BYTES) {
@@ -68,32 +78,29 @@ impl Table for CsvFile {
         }
         let (separator, rows_above) = find_header(&top, expected);
         let mut records = Records::new(path, separator, Box::new(Cursor::new(top).chain(rest)));
-        let mut line = 0;
-        for _ in 0..=rows_above {
-            line = records.advance()?.unwrap_or(line);
-        }
-        let heading =
-            |(column, cell)| if column == 0 { heading_of(cell) } else { text::restore(cell) };
-        let mut header: Vec<String> =
-            records.current.iter().enumerate().map(heading).map(String::from).collect();
-        while header.pop_if(|heading| heading.trim().is_empty()).is_some() {}
-        (self.separator, self.rows) = (separator, Some(Rows::new(records, header.len(), line)));
+        let (line, cells) = records.header(rows_above)?;
+        let heading = |(column, cell): (usize, &String)| {
+            String::from(if column == 0 { heading_of(cell) } else { text::restore(cell) })
+        };
+        let header = cells.iter().enumerate().map(heading).collect();
+        (self.separator, self.header_line) = (separator, Some(line));
+        (self.records, self.ahead) = (Some(records), None);
         Ok(header)
     }
 
-    fn advance(&mut self) -> Result<bool, Fault> {
-        self.rows.as_mut().map_or(Ok(false), Rows::advance)
+    fn header_line(&self) -> Option<u32> {
+        self.header_line
     }
 
-    fn line(&self) -> u32 {
-        self.rows.as_ref().map_or(0, Rows::line)
-    }
-
-    fn cell(&self, column: usize) -> Cell<'_> {
-        match self.rows.as_ref().map_or("", |rows| rows.cell(column)) {
-            "" => Cell::Empty,
-            cell => Cell::Text(text::restore(cell)),
+    fn fill(&mut self, rows: &mut Rows) -> Result<(), Fault> {
+        if let Some(mut records) = self.records.take() {
+            records.fill(rows)?;
+            let ahead = rows.is_full().then(|| Ahead::start(records)).transpose();
+            self.ahead = ahead.map_err(|error| unreadable(&self.path, error))?;
+            return Ok(());
         }
+        let Some(ahead) = &self.ahead else { return Ok(()) };
+        ahead.exchange(rows).ok_or_else(|| in_file(&self.path, "the reading thread stopped"))?
     }
 
     fn suggests_decimal_commas(&self) -> bool {

@@ -1,81 +1,195 @@
 //! Text split into records, each with its line.
+//!
+//! Records are split in runs, so that one check of the encoding serves many.
 
 use std::{
-    io::{self, Read, Take},
+    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
 };
 
-use csv::{Reader, ReaderBuilder, StringRecord};
-use irl::Fault;
+use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+use irl::{Cell, Fault, Rows};
 
 use crate::{text, unreadable};
 
-const ROW_BYTES: u64 = 4 << 20;
+const ROW_BYTES: usize = 4 << 20;
+const RUN_BYTES: usize = 1 << 12;
 
 pub(super) struct Records {
-    pub path: PathBuf,
-    reader: Reader<Take<Source>>,
-    pub current: StringRecord,
+    path: PathBuf,
+    separator: u8,
+    text: BufReader<Box<dyn Read + Send>>,
+    parser: Reader,
+    /// The width of the header, once it is known.
+    columns: usize,
+    /// The run's cells without their quotes, and where each ends within its record.
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    run: Vec<Record>,
+}
+
+/// A record's first line, and where it stops in `bytes` and in `ends`.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    line: u32,
+    bytes: usize,
+    ends: usize,
 }
 
 impl Records {
     pub fn new(path: &Path, separator: u8, text: Box<dyn Read + Send>) -> Self {
-        let reader = parser(separator, Source { text, ended: false }.take(0));
-        Self { path: path.into(), reader, current: StringRecord::new() }
+        Self {
+            path: path.into(),
+            separator,
+            text: BufReader::with_capacity(1 << 16, text),
+            parser: ReaderBuilder::new().delimiter(separator).build(),
+            columns: 0,
+            bytes: vec![0; RUN_BYTES],
+            ends: vec![0; RUN_BYTES],
+            run: Vec::new(),
+        }
     }
 
-    /// Reads the next record, if there is one, and returns the line where it starts.
+    /// The line and the cells of the header, which follows `rows_above` other records.
+    pub fn header(&mut self, rows_above: usize) -> Result<(u32, Vec<String>), Fault> {
+        let (mut line, mut header) = (0, Vec::new());
+        for _ in 0..=rows_above {
+            self.read(0, |at, cells| (line, header) = (at, cells.map(String::from).collect()))?;
+        }
+        self.columns = header.len();
+        Ok((line, header))
+    }
+
+    /// Adds records to `rows` until it is full.
+    pub fn fill(&mut self, rows: &mut Rows) -> Result<(), Fault> {
+        while !rows.is_full() {
+            self.read(RUN_BYTES, |line, cells| {
+                rows.push(line, cells.map(|cell| Cell::Text(text::restore(cell))))
+            })?;
+            if self.run.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes records to `take`, until they come to more than `size` or the text ends.
     #[inline]
-    pub fn advance(&mut self) -> Result<Option<u32>, Fault> {
-        let Self { path, reader, current } = self;
-        let fault = |line: u64, message: &str| {
-            Fault::new(path.display(), u32::try_from(line).ok(), message)
-        };
-        let next_line = reader.position().line();
-        // Ends a runaway row, as after a stray quote, before it fills the memory.
-        reader.get_mut().set_limit(ROW_BYTES);
-        let outcome = reader.read_record(current);
-        let mut line = reader.position().line() - 1;
-        if reader.get_ref().limit() == 0 {
-            let message = format!(
-                "this row is longer than the limit of {ROW_BYTES} bytes; is a quote left open?"
-            );
-            return Err(fault(next_line, &message));
+    fn read(&mut self, size: usize, mut take: impl FnMut(u32, Cells)) -> Result<(), Fault> {
+        self.run.clear();
+        let (mut last, mut outcome) = (Record::default(), Ok(()));
+        while last.bytes + last.ends <= size {
+            match self.split(last) {
+                Ok(Some(record)) => last = *self.run.push_mut(record),
+                ended => {
+                    outcome = ended.map(drop);
+                    break;
+                }
+            }
         }
-        match outcome.map_err(csv::Error::into_kind) {
-            Ok(false) => return Ok(None),
-            Ok(true) => {}
-            Err(csv::ErrorKind::Io(error)) => return Err(unreadable(path, error)),
-            Err(_) => return Err(fault(line, text::NOT_UNICODE)),
+        let bytes = &self.bytes[..last.bytes];
+        let valid = str::from_utf8(bytes)
+            .unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+        let (is_ascii, mut before) = (bytes.is_ascii(), Record::default());
+        for &record in &self.run {
+            let ends = &self.ends[before.ends..record.ends];
+            let is_whole =
+                |text: &&str| is_ascii || ends.iter().all(|&end| text.is_char_boundary(end));
+            let Some(text) = valid.get(before.bytes..record.bytes).filter(is_whole) else {
+                return Err(self.fault(record.line, text::NOT_UNICODE));
+            };
+            take(record.line, Cells { text, start: 0, ends: ends.iter() });
+            before = record;
         }
-        // The text ends in a line feed, so only an open quote lets a row run into its end.
-        if reader.get_ref().get_ref().ended {
-            return Err(fault(
-                next_line,
-                "a quote opens here and never closes; close or remove it",
-            ));
+        outcome
+    }
+
+    /// Splits the next record, if there is one, into the buffers after `before`.
+    #[inline(always)]
+    fn split(&mut self, before: Record) -> Result<Option<Record>, Fault> {
+        let (mut record, next_line) = (before, self.parser.line());
+        loop {
+            let input = self.text.fill_buf().map_err(|error| unreadable(&self.path, error))?;
+            let (bytes, ends) = (&mut self.bytes[record.bytes..], &mut self.ends[record.ends..]);
+            let (result, read, written, ended) = self.parser.read_record(input, bytes, ends);
+            self.text.consume(read);
+            (record.bytes, record.ends) = (record.bytes + written, record.ends + ended);
+            if result == ReadRecordResult::Record && read > 0 && self.parser.line() == next_line + 1
+            {
+                return Ok(Some(Record {
+                    line: next_line.try_into().unwrap_or(u32::MAX),
+                    ..record
+                }));
+            }
+            // The parser skips blank lines, so a record's first line is counted back from its last.
+            let line = |ended: u64| {
+                let breaks = memchr::memchr_iter(b'\n', &self.bytes[before.bytes..record.bytes]);
+                (self.parser.line() - ended - breaks.count() as u64).try_into().unwrap_or(u32::MAX)
+            };
+            match result {
+                ReadRecordResult::End => return Ok(None),
+                // The text ends in a line feed, so only an open quote lets a row run into its end.
+                ReadRecordResult::Record if read == 0 => {
+                    let message = "a quote opens here and never closes; close or remove it";
+                    return Err(self.fault(line(0), message));
+                }
+                ReadRecordResult::Record => {
+                    record.line = line(1);
+                    return self.check_quotes(before, record).map(|()| Some(record));
+                }
+                _ if record.bytes + record.ends > before.bytes + before.ends + ROW_BYTES => {
+                    let message = format!(
+                        "this row is longer than the limit of {ROW_BYTES} bytes; is a quote left open?"
+                    );
+                    return Err(self.fault(line(0), &message));
+                }
+                ReadRecordResult::OutputFull => self.bytes.resize(2 * self.bytes.len(), 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
+                ReadRecordResult::InputEmpty => {}
+            }
         }
-        if line != next_line {
-            line -= current.as_slice().matches('\n').count() as u64;
+    }
+
+    /// Refuses a record whose lines would each be a whole row, but for two stray quotes.
+    fn check_quotes(&self, before: Record, record: Record) -> Result<(), Fault> {
+        let (bytes, ends) =
+            (&self.bytes[before.bytes..record.bytes], &self.ends[before.ends..record.ends]);
+        let mut widths = vec![0];
+        for (start, &end) in [0].iter().chain(ends).zip(ends) {
+            for (index, part) in bytes[*start..end].split(|&byte| byte == b'\n').enumerate() {
+                let earlier = if index == 0 { widths.pop().unwrap_or(0) } else { 0 };
+                widths.push(earlier + part.split(|&byte| byte == self.separator).count());
+            }
         }
-        Ok(Some(u32::try_from(line).unwrap_or(u32::MAX)))
+        if widths.len() == 1 || widths.iter().any(|&width| width != self.columns) {
+            return Ok(());
+        }
+        let message = format!(
+            "a quote opens here and closes on line {}, which makes one cell of what look like \
+             whole rows; remove the quotes, or the line break",
+            self.parser.line() - 1
+        );
+        Err(self.fault(record.line, &message))
+    }
+
+    fn fault(&self, line: u32, message: &str) -> Fault {
+        Fault::new(self.path.display(), Some(line), message)
     }
 }
 
-/// Text that remembers being read to its end.
-struct Source {
-    text: Box<dyn Read + Send>,
-    ended: bool,
+/// The cells of one record.
+struct Cells<'a> {
+    text: &'a str,
+    start: usize,
+    ends: std::slice::Iter<'a, usize>,
 }
 
-impl Read for Source {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.text.read(buffer).inspect(|&count| self.ended = count == 0)
+impl<'a> Iterator for Cells<'a> {
+    type Item = &'a str;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a str> {
+        let end = *self.ends.next()?;
+        Some(&self.text[std::mem::replace(&mut self.start, end)..end])
     }
-}
-
-pub(super) fn parser<R: Read>(separator: u8, text: R) -> Reader<R> {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).buffer_capacity(1 << 16);
-    builder.from_reader(text)
 }

@@ -141,3 +141,44 @@ fn a_long_file_loses_no_row_and_no_line_number() {
     let runaway = format!("a,1,\"{}", rows.repeat(4));
     assert!(with_ending(&runaway).unwrap_err().to_string().contains("longer than the limit"));
 }
+
+#[test]
+fn stray_quotes_swallow_no_row() {
+    let with_notes = |[first, second, third]: [&str; 3]| {
+        let rows = format!("a,1,go,{first}\na,2,go,{second}\na,3,go,{third}\n");
+        let text = format!("episode,state,action,note\n{rows}");
+        let choices = |problem: irl::Problem| problem.demonstrations().unwrap().choices();
+        read(&garden_with("demonstrations.csv", &text)).map(choices).map_err(|why| why.to_string())
+    };
+    assert_eq!(with_notes(["6\" tall", "\"wet,\ncold, and dark\"", ""]), Ok(3));
+    let ditto_marks = with_notes(["sunny", "\"", "\""]).unwrap_err();
+    assert!(
+        ditto_marks.contains(".csv:3: a quote opens here and closes on line 4"),
+        "{ditto_marks}"
+    );
+    let open = with_notes(["then a blank line\n", "\"", ""]).unwrap_err();
+    assert!(open.contains(".csv:4: a quote opens here and never"), "{open}");
+}
+
+#[test]
+fn a_letter_cut_in_two_by_a_separator_is_not_text() {
+    let mut files = fixture("garden");
+    files.push(("demonstrations.csv".into(), b"episode,state,action\na,\xc3,\xa9\n".into()));
+    assert!(read(&files).unwrap_err().to_string().contains(".csv:2: this is not Unicode"));
+}
+
+#[test]
+fn new_demonstrations_replace_the_goals_of_the_old() {
+    let column = |cell| irl::Column::text([cell]);
+    let mut table = irl::Frame::new("other")
+        .with("episode", column("a"))
+        .with("state", column("1"))
+        .with("action", column("go"));
+    let goals = |problem: &irl::Problem| -> Vec<String> {
+        problem.goals().iter().map(|&goal| problem.state_label(goal as usize).into()).collect()
+    };
+    let problem = read(&trips()).unwrap();
+    assert_eq!(goals(&problem), ["3", "港"]);
+    // The harbour has no actions, so it can only be a goal.
+    assert_eq!(goals(&problem.with_demonstrations(&mut table, irl::Keep::Counts).unwrap()), ["港"]);
+}

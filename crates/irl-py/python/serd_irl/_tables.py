@@ -98,7 +98,8 @@ def native(table: pd.DataFrame | Path, only: Iterable[str] | None = None) -> Giv
 def _cells(column: pd.Series[Any], heading: object) -> Cells:
     kind = column.dtype.kind
     if kind == "f":
-        return column.to_numpy(np.float64, na_value=np.nan)
+        # A field of a packed record array is misaligned, and Rust would read the wrong bytes.
+        return np.require(column.to_numpy(np.float64, na_value=np.nan), requirements=("C", "A"))
     if kind in "iu" and isinstance(column.dtype, np.dtype):
         whole = column.to_numpy()
         if whole.min(initial=0) >= 0 and whole.max(initial=0) <= _LARGEST_INDEX:

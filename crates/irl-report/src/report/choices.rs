@@ -5,7 +5,8 @@ use maud::{Markup, html};
 
 use super::{
     counted,
-    survey::{Choice, Survey, Tally},
+    player::{Choice, Tally},
+    survey::Survey,
     table,
 };
 use crate::{Axis, Chart, Mark, Point, Series, fixed};

@@ -49,7 +49,8 @@ pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey) -> Markup {
     );
     let [surveyed, all] = survey.goals;
     // Only a Gaussian-process model has a posterior.
-    let posterior = agent.posterior(&PosteriorOptions::default()).ok();
+    let goal = survey.goal.map(|goal| problem.state_label(goal as usize).into());
+    let posterior = agent.posterior(&PosteriorOptions { goal, ..Default::default() }).ok();
     html! {
         h2 { "Maps" }
         div.panels {

@@ -3,6 +3,7 @@
 mod choices;
 mod estimates;
 mod maps;
+mod player;
 mod process;
 mod quality;
 mod survey;

@@ -5,17 +5,15 @@ use irl_grad::Status;
 
 use super::Job;
 use crate::{
-    Agent, Backup, Beliefs, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, KernelFeature,
-    Method, Model, Overrides, Policy, PosteriorOptions, Prior, Problem, Process, Record, Reward,
-    Temperature, Warp,
-    agent::check_temperature,
+    Agent, Backup, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, KernelFeature, Method, Model,
+    Overrides, PosteriorOptions, Prior, Problem, Process, Record, Reward, Warp,
     error::{listed, quoted},
     transfer::unobserved,
 };
 
 pub(super) fn fit(job: Job) -> Result<Model, Error> {
     let Job { problem, training, options, monitor } = job;
-    let backup = options.backup.unwrap_or(Backup::Soft);
+    let backup = options.backup();
     let settings = settings(job, backup)?;
     let fit = gpirl_vi::fit_watched(problem.environment(), training, &settings, monitor)
         .map_err(|error| problem.explain_process(error))?;
@@ -67,23 +65,7 @@ pub(super) fn own_options(options: &FitOptions) -> [(&'static str, bool); 5] {
 
 fn settings(job: Job, backup: Backup) -> Result<Settings, Error> {
     let Job { problem, options, .. } = job;
-    job.refuse(&[
-        ("--temperature learn", options.temperature == Some(Temperature::Learn)),
-        ("--temperature-prior", options.temperature_prior.is_some()),
-        ("--policy lapse", options.policy == Some(Policy::Lapse)),
-        ("--beliefs own", options.beliefs == Some(Beliefs::Own)),
-        ("--prior none", options.prior == Some(Prior::None)),
-        ("--fix", !options.fix.is_empty()),
-        ("--errors", options.errors.is_some_and(|errors| errors != Errors::None)),
-        ("--replicates", options.replicates.is_some()),
-        ("--optimiser", options.optimiser.is_some() || options.step_size.is_some()),
-        ("--starts", options.starts.is_some()),
-    ])?;
-    let temperature = match options.temperature {
-        Some(Temperature::Fixed(value)) => value,
-        _ => Temperature::DEFAULT,
-    };
-    check_temperature(temperature)?;
+    let temperature = job.plain_expert()?;
     Ok(Settings {
         backup: backup.into(),
         temperature,

@@ -78,11 +78,13 @@ fn settings(job: Job, method: Method, backup: Backup) -> Result<Settings, Error>
     let Job { problem, options, .. } = job;
     let own_beliefs = options.beliefs == Some(Beliefs::Own);
     job.refuse(&[("--beliefs own", own_beliefs && method == Method::Mdce)])?;
-    if options.replicates.is_some() && options.errors.is_none() {
+    if options.replicates.is_some() && options.errors != Some(Errors::Bootstrap) {
         return Err(Error::input("--replicates needs --errors bootstrap"));
     }
+    if options.starts.is_some() && options.optimiser == Some(Optimiser::Paper) {
+        return Err(Error::input("--optimiser paper takes one random start; leave out --starts"));
+    }
     let base = if method == Method::Mdce { Settings::mdce() } else { Settings::default() };
-    let max_iterations = options.max_iterations.unwrap_or(base.max_iterations);
     for (name, count) in [("--starts", options.starts), ("--replicates", options.replicates)] {
         if let Some(count) = count.filter(|count| !(1..=limits::REPEATS).contains(count)) {
             let most = limits::REPEATS;
@@ -102,9 +104,7 @@ fn settings(job: Job, method: Method, backup: Backup) -> Result<Settings, Error>
         fixed: problem.index_weights(&options.fix)?,
         optimiser: match (options.optimiser.unwrap_or_default(), options.step_size) {
             (Optimiser::Scoring, None) => serd::Optimiser::Scoring,
-            (Optimiser::Paper, Some(step_size)) => {
-                serd::Optimiser::Paper { step_size, iterations: max_iterations }
-            }
+            (Optimiser::Paper, Some(step_size)) => serd::Optimiser::Paper { step_size },
             _ => {
                 return Err(Error::input(
                     "--optimiser paper and --step-size go together; give both or neither",
@@ -121,7 +121,7 @@ fn settings(job: Job, method: Method, backup: Backup) -> Result<Settings, Error>
             Errors::None => serd::Errors::None,
         },
         starts: options.starts,
-        max_iterations,
+        max_iterations: options.max_iterations.unwrap_or(base.max_iterations),
         seed: options.seed.unwrap_or(DEFAULT_SEED),
     })
 }
@@ -163,7 +163,7 @@ fn verdict(problem: &Problem, fit: &Fit) -> (Option<String>, Vec<String>) {
     for finding in &fit.findings {
         match finding {
             Finding::TemperatureRunsAway => {}
-Finding::RunsAway { feature, upwards: true } => rising.push(*feature),
+            Finding::RunsAway { feature, upwards: true } => rising.push(*feature),
             Finding::RunsAway { feature, .. } => falling.push(*feature),
             Finding::Confounded { features, with_constant } => warnings.push(match (&features[..], with_constant) {
                 (&[only], _) => format!(

@@ -9,8 +9,9 @@ use mdp_core::{Demonstrations, random_stream};
 use rand::seq::SliceRandom;
 
 use crate::{
-    Agent, DEFAULT_SEED, Error, Estimate, FitOptions, HeldOut, Method, Model, OutcomeModel,
-    Overrides, Problem, Reward, limits,
+    Agent, Beliefs, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, HeldOut, Method, Model,
+    OutcomeModel, Overrides, Policy, Prior, Problem, Reward, Temperature, agent::check_temperature,
+    limits,
 };
 
 /// Fits a model to the problem's demonstrations.
@@ -45,9 +46,9 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
         Method::Gpirl => gpirl::fit(job)?,
     };
     if let Some(held_out) = held_out {
-        let agent = Agent::new(problem, Some(&model), &Overrides::default())?;
+        let agent = Agent::new(problem, Some(&model), &Overrides::default());
         // A fit is not thrown away because its score could not be had.
-        match agent.score(held_out, Some(training)) {
+        match agent.and_then(|agent| agent.score(held_out, Some(training))) {
             Ok(score) => model.record.held_out = Some(score),
             Err(error) => {
                 model.record.warnings.push(format!("there is no held-out score: {error}"))
@@ -85,6 +86,27 @@ impl Job<'_> {
         self.problem.outcome_models().into_iter().map(label).collect()
     }
 
+    /// Refuses what only a maximum of the likelihood can use, and gives the held temperature.
+    fn plain_expert(&self) -> Result<f64, Error> {
+        let options = self.options;
+        self.refuse(&[
+            ("--temperature learn", options.temperature == Some(Temperature::Learn)),
+            ("--temperature-prior", options.temperature_prior.is_some()),
+            ("--policy lapse", options.policy == Some(Policy::Lapse)),
+            ("--beliefs own", options.beliefs == Some(Beliefs::Own)),
+            ("--prior none", options.prior == Some(Prior::None)),
+            ("--fix", !options.fix.is_empty()),
+            ("--errors", options.errors.is_some_and(|errors| errors != Errors::None)),
+            ("--replicates", options.replicates.is_some()),
+            ("--optimiser", options.optimiser.is_some() || options.step_size.is_some()),
+            ("--starts", options.starts.is_some()),
+        ])?;
+        match options.temperature {
+            Some(Temperature::Fixed(value)) => check_temperature(value).map(|()| value),
+            _ => Ok(Temperature::DEFAULT),
+        }
+    }
+
     /// Refuses the first of the given options that is set, since the method has no use for it.
     fn refuse(&self, options: &[(&str, bool)]) -> Result<(), Error> {
         let method = self.options.method.unwrap_or_default();
@@ -98,8 +120,7 @@ impl Job<'_> {
 }
 
 fn check_size(problem: &Problem) -> Result<(), Error> {
-    let outcomes = problem.environment().dynamics.models().map_or(0, |models| models.outcomes());
-    match problem.feature_names().len() + outcomes {
+    match problem.feature_names().len() + problem.environment().outcomes() {
         ..=limits::PARAMETERS => Ok(()),
         parameters => Err(Error::input(format!(
             "the fit has {parameters} parameters, past the limit of {}; give features, or tie the \

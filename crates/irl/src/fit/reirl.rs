@@ -4,31 +4,15 @@ use irl_baselines::reirl::{self, Settings};
 use irl_grad::Status;
 
 use super::Job;
-use crate::{
-    Backup, Beliefs, DEFAULT_SEED, Error, Errors, Estimate, Method, Model, Policy, Prior, Record,
-    Temperature, agent::check_temperature,
-};
+use crate::{Backup, DEFAULT_SEED, Error, Errors, Estimate, Method, Model, Prior, Record};
 
 pub(super) fn fit(job: Job) -> Result<Model, Error> {
     let Job { problem, training, options, monitor } = job;
     job.refuse(&[
         ("--backup max", options.backup == Some(Backup::Max)),
-        ("--temperature learn", options.temperature == Some(Temperature::Learn)),
-        ("--temperature-prior", options.temperature_prior.is_some()),
-        ("--policy lapse", options.policy == Some(Policy::Lapse)),
-        ("--beliefs own", options.beliefs == Some(Beliefs::Own)),
-        ("--prior none", options.prior == Some(Prior::None)),
-        ("--fix", !options.fix.is_empty()),
-        ("--errors", options.errors.is_some_and(|errors| errors != Errors::None)),
-        ("--optimiser", options.optimiser.is_some() || options.step_size.is_some()),
-        ("--starts", options.starts.is_some()),
         ("--max-iterations", options.max_iterations.is_some()),
     ])?;
-    let temperature = match options.temperature {
-        Some(Temperature::Fixed(value)) => value,
-        _ => Temperature::DEFAULT,
-    };
-    check_temperature(temperature)?;
+    let temperature = job.plain_expert()?;
     let settings = Settings { seed: options.seed.unwrap_or(DEFAULT_SEED), ..Settings::default() };
     let fit = reirl::fit(problem.environment(), training, &settings, monitor)
         .map_err(|error| problem.explain(error))?;

@@ -104,9 +104,10 @@ pub struct FitOptions {
 impl FitOptions {
     pub(crate) const DEFAULT_REPLICATES: usize = 200;
 
-    /// These options, with any that are not set taken from `other`.
+    /// These options, with any that are not set taken from `other`, unless they only qualify a
+    /// choice that these have overruled.
     pub fn or(&self, other: &Self) -> Self {
-        let (own, other) = (self.clone(), other.clone());
+        let (own, other) = (self.clone(), other.clone().overruled_by(self));
         Self {
             method: own.method.or(other.method),
             backup: own.backup.or(other.backup),
@@ -130,6 +131,32 @@ impl FitOptions {
             kernel: if own.kernel.is_empty() { other.kernel } else { own.kernel },
             warp: own.warp.or(other.warp),
         }
+    }
+
+    fn overruled_by(mut self, own: &Self) -> Self {
+        let leaves_gpirl = own.method.is_some_and(|method| method != Method::Gpirl);
+        if matches!(own.temperature, Some(Temperature::Fixed(_))) {
+            self.temperature_prior = None;
+        }
+        if own.temperature_prior.is_some() {
+            self.temperature = None;
+        }
+        if own.errors.is_some_and(|errors| errors != Errors::Bootstrap) {
+            self.replicates = None;
+        }
+        match own.optimiser {
+            Some(Optimiser::Scoring) => self.step_size = None,
+            Some(Optimiser::Paper) => self.starts = None,
+            None => {}
+        }
+        if leaves_gpirl || !own.inducing.is_empty() || own.max_inducing.is_some() {
+            (self.inducing, self.max_inducing) = (Vec::new(), None);
+        }
+        if leaves_gpirl || !own.kernel.is_empty() || own.warp == Some(Warp::Logistic) {
+            (self.kernel, self.warp) = (Vec::new(), None);
+        }
+        self.covariance.take_if(|_| leaves_gpirl);
+        self
     }
 
     /// The backup that was asked for, or else the method's own.

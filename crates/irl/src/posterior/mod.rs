@@ -58,8 +58,7 @@ impl<'a> Agent<'a> {
                 "--samples is {count}; on this problem the limit is {most}"
             )));
         }
-        let goal = options.goal.as_deref().map(|label| problem.find_state(label)).transpose()?;
-        let goal = goal.or_else(|| most_frequent_goal(problem));
+        let goal = problem.find_given(&options.goal)?.or_else(|| most_frequent_goal(problem));
         let draws = options
             .draws
             .unwrap_or((DRAWN_PAIRS / environment.mdp.pairs()).clamp(DRAWS[0], DRAWS[1]));

@@ -3,10 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use irl_grad::Features;
-use mdp_core::Demonstrations;
 
 use super::{
-    Definition, Keep, Problem, Tables, Unrolled, features, infer,
+    Definition, Keep, Observed, Problem, Tables, Unrolled, features, infer,
     record::Record,
     structure::{self, Structure},
     transitions,
@@ -26,36 +25,52 @@ impl Problem {
 
     /// The same problem with other demonstrations.
     pub fn with_demonstrations(&self, table: &mut dyn Table, keep: Keep) -> Result<Self, Error> {
-        let mut problem = self.clone();
-        problem.demonstrations = Some(problem.read_episodes(table, keep)?);
-        Ok(problem)
+        let demonstrations = Some(self.read_episodes(table, keep)?);
+        Ok(Self { demonstrations, ..self.clone() }.with_goals_and_warnings())
     }
 
     /// The same problem with demonstrations that are scored but never fitted.
     pub fn with_held_out(&self, table: &mut dyn Table, keep: Keep) -> Result<Self, Error> {
-        let mut problem = self.clone();
-        problem.held_out = Some(problem.read_episodes(table, keep)?);
-        Ok(problem)
+        let held_out = Some(self.read_episodes(table, keep)?);
+        Ok(Self { held_out, ..self.clone() }.with_goals_and_warnings())
     }
 
-    fn read_episodes(
-        &mut self,
-        table: &mut dyn Table,
-        keep: Keep,
-    ) -> Result<Arc<Demonstrations>, Error> {
-        let Self { structure, definition, .. } = &*self;
+    /// The same problem with nothing held out.
+    pub fn without_held_out(&self) -> Self {
+        Self { held_out: None, ..self.clone() }.with_goals_and_warnings()
+    }
+
+    fn read_episodes(&self, table: &mut dyn Table, keep: Keep) -> Result<Arc<Observed>, Error> {
+        let Self { structure, definition, .. } = self;
         let record = || Record::new(structure, definition, keep);
         let Walked { sink, goals, warnings } =
             walk::walk(table, definition, &structure.vocabulary, record)?;
-        let demonstrations = sink.finish();
-        if demonstrations.choices() == 0 {
+        let steps = sink.finish();
+        if steps.choices() == 0 {
             let message = "there is no choice here; it takes a row that has an action (or, without \
                            actions, a successor) and is not forced";
             return Err(Fault::new(table.name(), None, message).into());
         }
-        self.goals.extend(goals);
-        self.warnings.extend(warnings);
-        Ok(Arc::new(demonstrations))
+        Ok(Arc::new(Observed { steps, goals, warnings }))
+    }
+
+    fn observed(&self) -> impl Iterator<Item = &Observed> {
+        self.demonstrations.iter().chain(&self.held_out).map(Arc::as_ref)
+    }
+
+    /// The goals that the definition or an episode names.
+    fn named_goals(&self) -> BTreeSet<u32> {
+        let declared = self.definition.goals.iter().filter_map(|label| self.states().find(label));
+        let shown = self.observed().flat_map(|observed| &observed.goals);
+        declared.map(|state| state as u32).chain(shown.copied()).collect()
+    }
+
+    /// A state without actions stays a goal, even if the episodes that named it are replaced.
+    fn with_goals_and_warnings(self) -> Self {
+        let mut goals = self.named_goals();
+        goals.extend(self.mdp().destinations());
+        let warnings = self.observed().flat_map(|observed| observed.warnings.clone()).collect();
+        Self { goals, warnings, ..self }
     }
 }
 
@@ -82,10 +97,8 @@ fn build(
     check_horizon(&structure, &definition)?;
 
     let states = structure.vocabulary.states.clone();
-    let mut goals = BTreeSet::new();
-    for label in &definition.goals {
-        let unknown = || Error::in_key("goals", states.unknown("state", label));
-        goals.insert(states.find(label).ok_or_else(unknown)? as u32);
+    if let Some(label) = definition.goals.iter().find(|label| states.find(label).is_none()) {
+        return Err(Error::in_key("goals", states.unknown("state", label)));
     }
     let mut problem = Problem {
         features: Features::reward_per_state(&structure.mdp),
@@ -98,8 +111,8 @@ fn build(
         positions: None,
         backdrop: None,
         warnings: Vec::new(),
+        goals: BTreeSet::new(),
         definition,
-        goals,
     };
 
     // The remaining tables stand alone, so the faults of all of them are reported together.
@@ -127,7 +140,8 @@ fn build(
     }
     // Unless the demonstrations were read, the goals are not known.
     if faults.len() == before {
-        let undeclared = dead_ends.into_iter().filter(|(state, _)| !problem.goals.contains(state));
+        let goals = problem.named_goals();
+        let undeclared = dead_ends.into_iter().filter(|(state, _)| !goals.contains(state));
         faults.extend(undeclared.take(limits::FAULTS).map(|(state, line)| {
             let message = format!(
                 "state {} has no action; give it transitions, or list it under `terminal` or `goals`",
@@ -140,6 +154,7 @@ fn build(
         return Err(Error::Input(faults));
     }
 
+    let mut problem = problem.with_goals_and_warnings();
     let Problem { definition, structure, features, goals, .. } = &problem;
     let Structure { mdp, dynamics, .. } = &**structure;
     if let Some(horizon) = definition.horizon {

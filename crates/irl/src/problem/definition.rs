@@ -48,7 +48,7 @@ impl Definition {
     }
 
     /// Whether the demonstrations hold actions, as they do by default.
-    pub fn has_actions(&self) -> bool {
+    pub(crate) fn has_actions(&self) -> bool {
         self.recorded_actions != Some(false)
     }
 

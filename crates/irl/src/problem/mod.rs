@@ -1,6 +1,7 @@
 //! A decision problem with labels, validated once.
 
 mod build;
+mod by_name;
 mod definition;
 mod export;
 mod features;
@@ -18,7 +19,7 @@ use mdp_core::{Demonstrations, Dynamics, Mdp};
 use serde::{Deserialize, Serialize};
 use structure::Structure;
 
-use crate::{Error, Labels};
+use crate::Labels;
 
 /// The index of nothing.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -36,10 +37,18 @@ pub struct Problem {
     features_by_action: bool,
     unrolled: Option<Arc<Unrolled>>,
     goals: BTreeSet<u32>,
-    demonstrations: Option<Arc<Demonstrations>>,
-    held_out: Option<Arc<Demonstrations>>,
+    demonstrations: Option<Arc<Observed>>,
+    held_out: Option<Arc<Observed>>,
     positions: Option<Arc<[Option<[f64; 2]>]>>,
     backdrop: Option<Arc<Backdrop>>,
+    warnings: Vec<String>,
+}
+
+/// What one table of episodes brings to a problem.
+#[derive(Debug, PartialEq)]
+struct Observed {
+    steps: Demonstrations,
+    goals: BTreeSet<u32>,
     warnings: Vec<String>,
 }
 
@@ -118,7 +127,7 @@ impl Problem {
     }
 
     /// The first pair that earns each row of the features.
-    pub fn pair_of_each_row(&self) -> Vec<usize> {
+    pub(crate) fn pair_of_each_row(&self) -> Vec<usize> {
         let mut pairs = vec![0; self.features.rows()];
         for pair in (0..self.features.pairs()).rev() {
             if let Some(row) = self.features.row_of(pair) {
@@ -156,12 +165,12 @@ impl Problem {
 
     /// What the expert did.
     pub fn demonstrations(&self) -> Option<&Demonstrations> {
-        self.demonstrations.as_deref()
+        self.demonstrations.as_ref().map(|observed| &observed.steps)
     }
 
     /// Demonstrations that are scored but never fitted.
     pub fn held_out(&self) -> Option<&Demonstrations> {
-        self.held_out.as_deref()
+        self.held_out.as_ref().map(|observed| &observed.steps)
     }
 
     /// Each state's `[x, y]`, if the problem has positions.
@@ -182,20 +191,5 @@ impl Problem {
     /// What looked like a slip in the tables, but has a valid reading.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
-    }
-
-    pub(crate) fn find_state(&self, label: &str) -> Result<u32, Error> {
-        let found = self.states().find(label.trim()).map(|state| state as u32);
-        found.ok_or_else(|| Error::input(self.states().unknown("state", label)))
-    }
-
-    /// The index of a feature. As in any heading, letter case matters only where it must.
-    pub(crate) fn find_feature(&self, name: &str) -> Option<usize> {
-        self.feature_names.find(name).or_else(|| {
-            self.features.table()?;
-            let names = &self.feature_names;
-            let mut alike = (0..names.len()).filter(|&at| crate::same_heading(names.get(at), name));
-            alike.next().filter(|_| alike.next().is_none())
-        })
     }
 }

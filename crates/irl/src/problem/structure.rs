@@ -37,6 +37,7 @@ impl Structure {
         Some(pairs.start + position)
     }
 
+    #[inline]
     pub fn is_destination(&self, state: u32) -> bool {
         self.mdp.destinations().binary_search(&state).is_ok()
     }

@@ -145,9 +145,11 @@ fn read_row(
     Vocabulary { states, actions, .. }: &Vocabulary,
     episodes: &mut Labels,
 ) -> Result<Move, String> {
-    let episode = Some(row.cell(layout.episode)).filter(|cell| !cell.is_missing());
-    let episode = episodes.intern(episode.unwrap_or(Cell::Empty), "episode")?;
-    let step = layout.step.map_or(Ok(0.0), |column| row.number(column))?;
+    let episode = match row.cell(layout.episode) {
+        cell if cell.is_missing() => episodes.intern(Cell::Empty, "episode")?,
+        cell => episodes.intern(cell, "episode")?,
+    };
+    let step = if let Some(column) = layout.step { row.number(column)? } else { 0.0 };
     let forced = match layout.forced.filter(|&column| !row.cell(column).is_missing()) {
         None => false,
         Some(column) => match row.number(column) {
@@ -186,8 +188,8 @@ impl<S: Sink> Chain<'_, S> {
         }
         row.time = self.last[episode].map_or(0, |before| before.time + 1);
         let before = self.last[episode].replace(row);
-        if let Some(before) = &before {
-            self.check_neighbours(before, &row).map_err(|message| (row.line, message))?;
+        if let Some(before) = before {
+            self.check_neighbours(before, row).map_err(|message| (row.line, message))?;
         }
         let made = match before {
             _ if self.layout.next.is_some() => row,
@@ -204,10 +206,10 @@ impl<S: Sink> Chain<'_, S> {
         .map_err(|message| (made.line, message))
     }
 
-    #[inline]
-    fn check_neighbours(&self, before: &Move, row: &Move) -> Result<(), String> {
+    #[inline(always)]
+    fn check_neighbours(&self, before: Move, row: Move) -> Result<(), String> {
         let Move { step, line, .. } = before;
-        if self.layout.step.is_some() && row.step <= *step {
+        if self.layout.step.is_some() && row.step <= step {
             return Err(format!(
                 "this episode already has step {step} on line {line}; remove one row, or give each \
                  episode its own label"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cell, Fault, Labels, Table};
+use crate::{Cell, Fault, Labels, Rows, Table};
 
 /// The cells of one column of a [`Frame`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,17 +100,13 @@ impl Table for Frame {
         }
     }
 
-    fn advance(&mut self) -> Result<bool, Fault> {
-        self.line += 1;
-        Ok(self.line <= self.rows())
-    }
-
-    fn line(&self) -> u32 {
-        self.line as u32
-    }
-
-    fn cell(&self, column: usize) -> Cell<'_> {
-        let row = self.line.wrapping_sub(1);
-        self.columns.get(column).map_or(Cell::Empty, |(_, column)| column.cell(row))
+    fn fill(&mut self, rows: &mut Rows) -> Result<(), Fault> {
+        let end = self.rows();
+        while self.line < end && !rows.is_full() {
+            let cells = self.columns.iter().map(|(_, column)| column.cell(self.line));
+            rows.push(self.line as u32 + 1, cells);
+            self.line += 1;
+        }
+        Ok(())
     }
 }

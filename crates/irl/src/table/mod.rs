@@ -2,11 +2,13 @@
 
 mod frame;
 mod number;
+mod rows;
 mod sheet;
 
 use std::fmt;
 
 pub use frame::{Column, Frame};
+pub use rows::Rows;
 pub use sheet::{Sheet, same_heading};
 
 use crate::Fault;
@@ -23,22 +25,8 @@ pub enum Cell<'a> {
 }
 
 impl Cell<'_> {
-    #[inline(always)]
-    fn trimmed(self) -> Self {
-        // Rebuilt field by field: copying a cell whole, just after it was stored, stalls the processor.
-        let text = match self {
-            Self::Text(text) => text,
-            Self::Number(number) => return Self::Number(number),
-            Self::Empty => return Self::Empty,
-        };
-        let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-        if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) {
-            return Self::Text(text);
-        }
-        Some(text.trim()).filter(|text| !text.is_empty()).map_or(Self::Empty, Self::Text)
-    }
-
     /// Whether the cell is empty, or holds what R, pandas or a spreadsheet writes for that.
+    #[inline(always)]
     pub fn is_missing(self) -> bool {
         matches!(
             self,
@@ -69,14 +57,14 @@ pub trait Table {
     /// A table is begun again when its rows turn out to need sorting.
     fn begin(&mut self, expected: &[&str]) -> Result<Vec<String>, Fault>;
 
-    /// Moves to the next row, if there is one.
-    fn advance(&mut self) -> Result<bool, Fault>;
+    /// The line of the header, if it has one.
+    fn header_line(&self) -> Option<u32> {
+        None
+    }
 
-    /// The line of the current row or header, for messages.
-    fn line(&self) -> u32;
-
-    /// A cell of the current row. A column past its end is empty.
-    fn cell(&self, column: usize) -> Cell<'_>;
+    /// Adds the next rows to an empty batch, until it is [full](Rows::is_full). Adding none ends
+    /// the table. So does a fault, after the rows that were added.
+    fn fill(&mut self, rows: &mut Rows) -> Result<(), Fault>;
 
     /// Whether the table's form suggests a locale in which `1.234` is a thousand and more.
     fn suggests_decimal_commas(&self) -> bool {

@@ -3,8 +3,6 @@
 //! A point or a comma is read as a decimal mark. In `1,234` it could also separate thousands, so
 //! such a number stands only if the rest of the table shows which is meant.
 
-use crate::labels::small_number;
-
 /// What a table's numbers have shown of one mark.
 #[derive(Debug, Default)]
 struct Mark {
@@ -22,12 +20,9 @@ pub(super) struct Numbers {
 }
 
 impl Numbers {
-    /// The value of `text`. `line` is asked only for a doubtful one.
+    /// The value of `text`.
     #[inline]
-    pub fn read(&mut self, text: &str, line: impl FnOnce() -> u32) -> Option<f64> {
-        if let Some(whole) = small_number(text) {
-            return Some(whole as f64);
-        }
+    pub fn read(&mut self, text: &str, line: u32) -> Option<f64> {
         let (value, mark, symbol) = match text.parse() {
             Ok(value) => (value, &mut self.point, '.'),
             Err(_) if text.contains(',') => (respelt(text)?, &mut self.comma, ','),
@@ -35,7 +30,7 @@ impl Numbers {
         };
         if !(mark.decimal && mark.doubtful.is_some()) {
             if may_be_thousands(text, symbol) {
-                mark.doubtful.get_or_insert_with(|| (line(), text.into()));
+                mark.doubtful.get_or_insert_with(|| (line, text.into()));
             } else if !mark.decimal {
                 mark.decimal = text.contains(symbol);
             }

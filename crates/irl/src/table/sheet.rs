@@ -1,8 +1,8 @@
 //! One pass over a table: its headings, its cells as labels and numbers, and its faults.
 
-use super::number::Numbers;
+use super::{number::Numbers, rows::Row};
 use crate::{
-    Cell, Error, Fault, Labels, Table,
+    Cell, Error, Fault, Labels, Rows, Table,
     error::{listed, quoted},
     labels::nearest,
     limits,
@@ -18,8 +18,11 @@ pub fn same_heading(a: &str, b: &str) -> bool {
 /// Reads a [`Table`] by the rules that all inputs share, and gathers its first few faults.
 pub struct Sheet<'a> {
     table: &'a mut dyn Table,
+    batch: Rows,
+    row: Row,
+    /// The table's own fault, which comes after the rows of this batch.
+    ending: Result<(), Fault>,
     header: Vec<String>,
-    header_line: Option<u32>,
     /// The columns before this one are a data frame's index.
     first_named: usize,
     claimed: Vec<bool>,
@@ -38,7 +41,9 @@ impl<'a> Sheet<'a> {
         let mut header: Vec<String> = table.begin(expected)?.iter().map(named).collect();
         while header.pop_if(|heading| heading.is_empty()).is_some() {}
         Ok(Self {
-            header_line: Some(table.line()).filter(|&line| line > 0),
+            batch: Rows::default(),
+            row: Row::default(),
+            ending: Ok(()),
             first_named: header.iter().take_while(|heading| heading.is_empty()).count(),
             claimed: vec![false; header.len()],
             numbers: Numbers::default(),
@@ -73,13 +78,13 @@ impl<'a> Sheet<'a> {
     }
 
     /// The named columns that have not been asked for.
-    pub fn unclaimed(&self) -> impl Iterator<Item = (usize, &str)> {
+    pub(crate) fn unclaimed(&self) -> impl Iterator<Item = (usize, &str)> {
         let headings = self.header.iter().map(String::as_str).enumerate();
         headings.filter(|&(column, heading)| !self.claimed[column] && !heading.is_empty())
     }
 
     pub(crate) fn bad_header(&self, message: String) -> Error {
-        Fault::new(self.name(), self.header_line, message).into()
+        Fault::new(self.name(), self.table.header_line(), message).into()
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -100,34 +105,41 @@ impl<'a> Sheet<'a> {
     }
 
     /// Moves to the next row that is not blank, unless enough faults have been found.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_row(&mut self) -> Result<bool, Error> {
         while !self.is_full() {
-            match self.table.advance() {
-                Ok(true) => {}
-                Ok(false) => return Ok(false),
-                Err(fault) => {
-                    self.faults.push(fault);
-                    break;
-                }
-            }
+            let Some(row) = self.batch.after(&self.row) else {
+                if self.next_batch()? { continue } else { return Ok(false) }
+            };
+            self.row = row;
             if self.line() as usize > limits::ROWS {
                 self.report(None, format!("more than the limit of {} rows", limits::ROWS));
                 break;
             }
-            let past_end = self.cell(self.header.len());
-            if past_end != Cell::Empty {
+            let is_filled = |&column: &usize| !matches!(self.cell(column), Cell::Empty);
+            if let Some(column) = (self.header.len()..self.row.width()).find(is_filled) {
                 let message = format!(
                     "{} is in a column without a heading; name the column, or put quotes around \
                      a cell that holds the separator",
-                    quoted(past_end)
+                    quoted(self.cell(column))
                 );
                 self.report(Some(self.line()), message);
-            } else if (self.first_named..self.header.len()).any(|at| self.cell(at) != Cell::Empty) {
+            } else if (self.first_named..self.header.len()).any(|column| is_filled(&column)) {
                 return Ok(true);
             }
         }
         self.check().map(|()| false)
+    }
+
+    /// Fetches more rows, and says whether there may be any.
+    fn next_batch(&mut self) -> Result<bool, Error> {
+        if let Err(fault) = &self.ending {
+            self.faults.push(fault.clone());
+            return self.check().map(|()| false);
+        }
+        self.batch.clear();
+        (self.row, self.ending) = (Row::default(), self.table.fill(&mut self.batch));
+        Ok(self.ending.is_err() || self.batch.after(&self.row).is_some())
     }
 
     /// The columns in mid-table that have no heading.
@@ -147,22 +159,22 @@ impl<'a> Sheet<'a> {
     /// The line of the current row.
     #[inline]
     pub fn line(&self) -> u32 {
-        self.table.line()
+        self.row.line
     }
 
     /// A cell of the current row, without its padding.
     #[inline(always)]
     pub fn cell(&self, column: usize) -> Cell<'_> {
-        self.table.cell(column).trimmed()
+        self.batch.cell(&self.row, column)
     }
 
     /// A cell as a finite number.
     #[inline(always)]
     pub fn number(&mut self, column: usize) -> Result<f64, String> {
-        let value = match self.table.cell(column).trimmed() {
+        let value = match self.batch.cell(&self.row, column) {
             Cell::Empty => None,
             Cell::Number(number) => Some(number),
-            Cell::Text(text) => self.numbers.read(text, || self.table.line()),
+            Cell::Text(text) => self.numbers.read(text, self.row.line),
         };
         value.filter(|value| value.is_finite()).ok_or_else(|| {
             let (heading, cell) = (quoted(&self.header[column]), self.cell(column));

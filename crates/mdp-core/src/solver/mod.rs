@@ -42,7 +42,7 @@ const PATIENT: f64 = 0.999;
 pub fn solve(mdp: &Mdp, task: &Task) -> Result<Solution, Error> {
     let mut solver = Solver::new(mdp);
     solver.solve(task)?;
-    Ok(solver.solution)
+    Ok(solver.into_solution())
 }
 
 /// How to reach the fixed point.
@@ -133,6 +133,11 @@ impl<'m> Solver<'m> {
     /// The last solution.
     pub fn solution(&self) -> &Solution {
         &self.solution
+    }
+
+    /// The last solution, for keeping.
+    pub fn into_solution(self) -> Solution {
+        self.solution
     }
 
     /// The matrix `M` at the last solution, on the states that `keep` accepts.

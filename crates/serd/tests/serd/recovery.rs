@@ -65,8 +65,9 @@ fn algorithm_1_climbs_towards_the_same_maximum() {
     let world = bench_env::satellite(8, 1).unwrap();
     let (features, seen) = (features_of(&world), watch(&world, 20));
     let default = fit(&world, &features, &seen, &Settings::default()).unwrap();
-    let paper = |iterations| Settings {
-        optimiser: Optimiser::Paper { step_size: 2.0, iterations },
+    let paper = |max_iterations| Settings {
+        optimiser: Optimiser::Paper { step_size: 2.0 },
+        max_iterations,
         ..Settings::default()
     };
     let slow = fit(&world, &features, &seen, &paper(400)).unwrap();

@@ -1,0 +1,70 @@
+//! Between users' labels and the indices of the layers below.
+
+use crate::{Error, Problem, error::quoted, limits};
+
+impl Problem {
+    pub(crate) fn find_state(&self, label: &str) -> Result<u32, Error> {
+        let found = self.states().find(label.trim()).map(|state| state as u32);
+        found.ok_or_else(|| Error::input(self.states().unknown("state", label)))
+    }
+
+    /// The state that an option names, if it was given.
+    pub(crate) fn find_given(&self, label: &Option<String>) -> Result<Option<u32>, Error> {
+        label.as_deref().map(|label| self.find_state(label)).transpose()
+    }
+
+    /// The index of a feature. As in any heading, letter case matters only where it must.
+    pub(crate) fn find_feature(&self, name: &str) -> Option<usize> {
+        self.feature_names.find(name).or_else(|| {
+            self.features.table()?;
+            let names = &self.feature_names;
+            let mut alike = (0..names.len()).filter(|&at| crate::same_heading(names.get(at), name));
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    /// An error of the layers below, in this problem's labels.
+    pub(crate) fn explain(&self, error: irl_grad::Error) -> Error {
+        match error {
+            irl_grad::Error::NoFiniteValue => Error::NoSolution(
+                "there is no finite value: going round in cycles for ever pays better than ending. \
+                 Make each step cost more, or lower the temperature or the discount"
+                    .into(),
+            ),
+            irl_grad::Error::Unsolved => Error::NoSolution(error.to_string()),
+            irl_grad::Error::Unreachable { state, goal } => {
+                let end = match goal {
+                    Some(goal) => format!("its goal {}", quoted(self.state_label(goal))),
+                    None => "an end".into(),
+                };
+                Error::input(format!(
+                    "a demonstrated step from state {} leaves its episode no sure way to {end}, so \
+                     no reward can explain it; correct the episode or the transitions",
+                    quoted(self.state_label(state))
+                ))
+            }
+            other => Error::input(other.to_string()),
+        }
+    }
+
+    /// Named weights as feature indices.
+    pub(crate) fn index_weights(
+        &self,
+        named: &[(String, f64)],
+    ) -> Result<Vec<(usize, f64)>, Error> {
+        let mut given = vec![false; self.feature_names().len()];
+        let index = |(name, value): &(String, f64)| {
+            let unknown = || Error::input(self.feature_names().unknown("feature", name));
+            let feature = self.find_feature(name).ok_or_else(unknown)?;
+            let fault = if std::mem::replace(&mut given[feature], true) {
+                "is given twice; remove one".into()
+            } else if value.is_nan() || value.abs() > limits::MAGNITUDE {
+                format!("is {value:e}; give a number no larger than {:e}", limits::MAGNITUDE)
+            } else {
+                return Ok((feature, *value));
+            };
+            Err(Error::input(format!("the weight of {} {fault}", quoted(name))))
+        };
+        named.iter().map(index).collect()
+    }
+}
