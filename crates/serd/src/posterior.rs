@@ -185,7 +185,11 @@ impl Objective for Posterior<'_> {
 
     fn expect_gain(&mut self, gain: f64) {
         let (finest, wanted) = (Accuracy::default(), 0.01 * gain / self.choices.sqrt());
-        self.likelihood.accuracy.values = wanted.clamp(finest.values, 0.1);
+        // The bound on the values is the residual times the horizon, but choices see differences
+        // between neighbours, which are about as exact as the residual itself.
+        let discount = self.layout.environment.mdp.discount();
+        let horizon = if discount < 1.0 { (1.0 - discount).recip().min(100.0) } else { 1.0 };
+        self.likelihood.accuracy.values = (horizon * wanted.min(0.1)).max(finest.values);
         self.likelihood.accuracy.gradient = wanted.clamp(finest.gradient, 1e-4);
     }
 }

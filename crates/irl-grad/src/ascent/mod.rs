@@ -19,7 +19,7 @@ use crate::{Error, Monitor, Progress, Status, parameters::add_multiple};
 /// The longest first move of any coordinate.
 const FIRST_RADIUS: f64 = 10.0;
 /// A step that gains more than this has left the reach of the old curvature.
-const LARGE_GAIN: f64 = 2.0;
+const LARGE_GAIN: f64 = 5.0;
 const LONGEST_STRETCH: f64 = 1.5;
 const MOST_TRIALS: usize = 25;
 
@@ -206,7 +206,7 @@ fn search(
         }) {
             let is_done = dot(step, &trial.gradient) <= 0.9 * slope
                 || length >= longest
-                || length * slope > 10.0 * LARGE_GAIN;
+                || length * slope > 4.0 * LARGE_GAIN;
             best = Some((trial, length));
             if is_done {
                 break;
