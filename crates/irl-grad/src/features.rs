@@ -4,6 +4,10 @@ use std::sync::Arc;
 
 use irl_dense::View;
 use mdp_core::{Error, Mdp};
+use rayon::prelude::*;
+
+/// The numbers that are worth a thread.
+const BLOCK: usize = 1 << 16;
 
 /// A table of features, and the row of it that each pair earns.
 ///
@@ -125,14 +129,21 @@ impl Features {
 
     /// The reward of each row.
     pub fn row_rewards(&self, weights: &[f64]) -> Vec<f64> {
-        self.view().map_or_else(|| weights.to_vec(), |table| irl_dense::apply(table, weights))
+        let Some(table) = self.view() else { return weights.to_vec() };
+        let (mut rewards, rows) = (vec![0.0; self.rows], BLOCK.div_ceil(self.columns.max(1)));
+        rewards.par_chunks_mut(rows).enumerate().for_each(|(block, rewards)| {
+            let part = table.subrows(block * rows, rewards.len());
+            rewards.copy_from_slice(&irl_dense::apply(part, weights));
+        });
+        rewards
     }
 
     /// The reward of each pair.
     pub fn rewards(&self, weights: &[f64]) -> Vec<f64> {
         let by_row = self.row_rewards(weights);
         self.row_of_pair
-            .iter()
+            .par_iter()
+            .with_min_len(BLOCK)
             .map(|&row| by_row.get(row as usize).copied().unwrap_or(0.0))
             .collect()
     }

@@ -65,12 +65,18 @@ pub(crate) fn expectation(probabilities: &[f64], successors: &[u32], values: &[f
 /// `x . y`, for long vectors.
 pub(crate) fn dot(x: &[f64], y: &[f64]) -> f64 {
     let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<16>(), y.as_chunks::<16>());
-    let add = |sums: [f64; 16], (x, y): (&[f64; 16], &[f64; 16])| lanes(|k| sums[k] + x[k] * y[k]);
-    let sums = vectorised(
+    let sum = vectorised(
         #[inline(always)]
-        || x.iter().zip(y).fold([0.0; 16], add),
+        || {
+            let mut sums = [0.0; 16];
+            for (x, y) in x.iter().zip(y) {
+                sums = lanes(|k| sums[k] + x[k] * y[k]);
+            }
+            let sums: [f64; 4] = lanes(|k| (sums[k] + sums[k + 8]) + (sums[k + 4] + sums[k + 12]));
+            (sums[0] + sums[2]) + (sums[1] + sums[3])
+        },
     );
-    sums.into_iter().chain(x_rest.iter().zip(y_rest).map(|(x, y)| x * y)).sum()
+    x_rest.iter().zip(y_rest).fold(sum, |sum, (x, y)| sum + x * y)
 }
 
 /// Replaces each log-probability by its exponential, in a loop that vectorises.

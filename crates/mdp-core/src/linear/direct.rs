@@ -123,7 +123,7 @@ impl<'m> Factors<'m> {
                     for (other, value) in
                         source.row(row).filter(|&(other, _)| turn_of(other) < turn)
                     {
-                        pending[turn_of(other)][side] = value;
+                        pending[turn_of(other)][side] += value;
                     }
                 }
             }

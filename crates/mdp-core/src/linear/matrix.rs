@@ -8,6 +8,11 @@ use crate::{
     threads::{Ragged, in_blocks},
 };
 
+const ABSENT: u32 = u32::MAX;
+/// A policy that takes one pair in this many is cheaper to copy than to sum.
+const SELECTIVE: usize = 8;
+
+/// A row may hold a column more than once.
 #[derive(Debug)]
 pub(crate) struct Matrix {
     /// The state of each row and column.
@@ -20,17 +25,54 @@ pub(crate) struct Matrix {
 }
 
 impl Matrix {
-    pub fn new(
-        &Chain { mdp, probabilities, policy }: &Chain,
-        discount: f64,
-        order: Vec<u32>,
-    ) -> Self {
-        const ABSENT: u32 = u32::MAX;
-        let Neighbours { lists, slots } = mdp.neighbours();
-        let mut position = vec![ABSENT; mdp.states()];
+    pub fn new(chain: &Chain, discount: f64, order: Vec<u32>) -> Self {
+        let mut position = vec![ABSENT; chain.mdp.states()];
         for (row, &state) in order.iter().enumerate() {
             position[state as usize] = row as u32;
         }
+        let taken = chain.policy.iter().filter(|&&weight| weight != 0.0).count();
+        match taken * SELECTIVE <= chain.policy.len() {
+            true => Self::of_few_pairs(chain, discount, order, &position),
+            false => Self::of_all_pairs(chain, discount, order, &position),
+        }
+    }
+
+    /// Copies the entries of the pairs that are taken, and so never reads the others.
+    fn of_few_pairs(
+        &Chain { mdp, probabilities, policy }: &Chain,
+        discount: f64,
+        order: Vec<u32>,
+        position: &[u32],
+    ) -> Self {
+        let (mut diagonal, mut starts) = (vec![1.0; order.len()], vec![0]);
+        let (mut columns, mut values) = (Vec::new(), Vec::new());
+        for (row, &state) in order.iter().enumerate() {
+            for pair in mdp.pairs_of(state as usize).filter(|&pair| policy[pair] != 0.0) {
+                let chances = &probabilities[mdp.entries_of(pair)];
+                for (&next, chance) in mdp.successors_of(pair).iter().zip(chances) {
+                    let (column, mass) =
+                        (position[next as usize], discount * policy[pair] * chance);
+                    if next == state {
+                        diagonal[row] -= mass;
+                    } else if column != ABSENT && mass != 0.0 {
+                        columns.push(column);
+                        values.push(mass);
+                    }
+                }
+            }
+            starts.push(columns.len() as u32);
+        }
+        Self { order, diagonal, starts, columns, values }
+    }
+
+    /// Sums the pairs of each state into one entry for each of its neighbours.
+    fn of_all_pairs(
+        &Chain { mdp, probabilities, policy }: &Chain,
+        discount: f64,
+        order: Vec<u32>,
+        position: &[u32],
+    ) -> Self {
+        let Neighbours { lists, slots } = mdp.neighbours();
         // The model is read in its own order, which is far kinder to the cache than the rows' order.
         // Each state has one mass for staying, and then one for each neighbour.
         let first_mass = |state: usize| lists.starts[state] as usize + state;

@@ -141,16 +141,14 @@ impl Bellman<'_> {
         change
     }
 
-    /// The pair of a state with the highest `q`, or [`NO_CHOICE`] if none is open, and its value.
+    /// The one of `pairs` with the highest `Q`, as [`highest`] gives it.
     #[inline(always)]
-    pub fn best(&self, state: usize, q: impl Fn(usize) -> f64) -> (u32, f64) {
-        let (mut best, mut highest) = (NO_CHOICE, f64::NEG_INFINITY);
-        for pair in self.mdp.pairs_of(state) {
-            let q = q(pair);
-            best = std::hint::select_unpredictable(q > highest, pair as u32, best);
-            highest = if q > highest { q } else { highest };
-        }
-        (best, if best == NO_CHOICE { 0.0 } else { highest })
+    pub fn best(&self, pairs: impl Iterator<Item = usize>, values: &[f64]) -> (u32, f64) {
+        highest(
+            pairs,
+            #[inline(always)]
+            |pair| self.q(pair, values),
+        )
     }
 
     /// `B V` at one state.
@@ -158,7 +156,7 @@ impl Bellman<'_> {
     pub fn value(&self, state: usize, values: &[f64]) -> f64 {
         // Actions this many temperatures below the best add nothing that an `f64` can hold.
         const NEGLIGIBLE: f64 = -37.0;
-        let (best, highest) = self.best(state, |pair| self.q(pair, values));
+        let (best, highest) = self.best(self.mdp.pairs_of(state), values);
         if self.task.backup == Backup::Max || best == NO_CHOICE {
             return highest;
         }
@@ -193,4 +191,16 @@ impl Bellman<'_> {
             end = start;
         }
     }
+}
+
+/// The one of `pairs` with the highest `q`, or [`NO_CHOICE`] if none is open, and its value.
+#[inline(always)]
+pub(super) fn highest(pairs: impl Iterator<Item = usize>, q: impl Fn(usize) -> f64) -> (u32, f64) {
+    let (mut best, mut highest) = (NO_CHOICE, f64::NEG_INFINITY);
+    for pair in pairs {
+        let q = q(pair);
+        best = std::hint::select_unpredictable(q > highest, pair as u32, best);
+        highest = if q > highest { q } else { highest };
+    }
+    (best, if best == NO_CHOICE { 0.0 } else { highest })
 }

@@ -3,7 +3,7 @@
 //! The rounds stop when they no longer pay, and Newton's method goes on.
 
 use super::{
-    bellman::{Bellman, Change, NO_CHOICE},
+    bellman::{Bellman, Change, NO_CHOICE, highest},
     fronts,
     rows::Rows,
 };
@@ -12,8 +12,8 @@ use crate::{Work, threads::in_blocks};
 /// Rounds that may pass without halving the residual.
 const PATIENCE: usize = 8;
 const MOST_SWEEPS: usize = 12;
-/// With this many entries to a pair, it pays to ask first whether the pair could be the best.
-const LONG_ROW: usize = 24;
+/// With this many entries to a state, it pays to ask first whether a pair could be the best.
+const MANY_ENTRIES: usize = 64;
 
 /// Rounds of choosing and sweeping, which resume where they left off.
 pub(super) struct Sweeper<'a> {
@@ -44,7 +44,7 @@ impl<'a> Sweeper<'a> {
     pub fn improve(&mut self, values: &mut Vec<f64>, target: f64, work: &mut Work) -> bool {
         let mdp = self.bellman.mdp;
         // Whatever skipping misses, the full backup that follows will find.
-        let may_skip = self.record == f64::INFINITY && mdp.entries() > LONG_ROW * mdp.pairs();
+        let may_skip = self.record == f64::INFINITY && mdp.entries() > MANY_ENTRIES * mdp.states();
         loop {
             let change = self.choose(values, may_skip);
             let residual = self.rows.measure(change);
@@ -97,16 +97,21 @@ impl<'a> Sweeper<'a> {
         let work = if is_cold { bellman.mdp.pairs() } else { bellman.mdp.entries() };
         let outputs = (&mut self.spare[..], &mut self.choices[..]);
         let change = in_blocks(0..values.len(), work, outputs, &|states, (next, choices)| {
-            let mut change = Change::NONE;
+            let (mut change, mut hopeful) = (Change::NONE, Vec::new());
             for ((next, choice), state) in next.iter_mut().zip(choices).zip(states) {
+                let pairs = bellman.mdp.pairs_of(state);
                 (*choice, *next) = match brightest {
-                    _ if is_cold => bellman.best(state, |pair| rewards[pair]),
-                    None => bellman.best(state, |pair| bellman.q(pair, values)),
+                    _ if is_cold => highest(pairs, |pair| rewards[pair]),
+                    None => bellman.best(pairs, values),
                     Some(future) => {
-                        bellman.best(state, |pair| match values[state] - rewards[pair] <= future {
-                            true => bellman.q(pair, values),
-                            false => f64::NEG_INFINITY,
-                        })
+                        hopeful.resize(hopeful.len().max(pairs.len()), 0);
+                        let (mut count, needed) = (0, values[state] - future);
+                        for (pair, &reward) in pairs.clone().zip(&rewards[pairs]) {
+                            // Written always, and kept if it has a chance, as a branch would mispredict.
+                            hopeful[count] = pair;
+                            count += usize::from((reward >= needed) | (pair as u32 == *choice));
+                        }
+                        bellman.best(hopeful[..count].iter().copied(), values)
                     }
                 };
                 change.include(values[state], *next);
@@ -125,7 +130,7 @@ impl<'a> Sweeper<'a> {
         // A choice is often worth changing only once the values just behind the front have caught up.
         const WAKE: usize = 3;
         fronts::follow(bellman.mdp, news.into_iter(), WAKE, |state| {
-            let (choice, value) = bellman.best(state, |pair| bellman.q(pair, values));
+            let (choice, value) = bellman.best(bellman.mdp.pairs_of(state), values);
             let rise = value - std::mem::replace(&mut values[state], value);
             let has_switched = std::mem::replace(&mut choices[state], choice) != choice;
             (rise > notable).then_some(has_switched)
