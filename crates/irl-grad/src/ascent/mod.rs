@@ -4,7 +4,8 @@
 //! x <- x + t H^-1 g,    t meets the weak Wolfe conditions
 //! ```
 //!
-//! Far from the maximum, `H` is the objective's own curvature, renewed at each step. Near it, `H`
+//! Far from the maximum, `H` is the objective's own curvature, renewed at each step unless that
+//! would cost far more than the steps do. Near it, `H`
 //! is corrected from the gradients instead. That is cheaper, it stays fast where the model is
 //! wrong and the Fisher matrix is not the Hessian, and it learns to follow the ridges of the max
 //! backup. With thousands of parameters the curvature is a diagonal, and this is plain L-BFGS.
@@ -20,6 +21,8 @@ use crate::{Error, Monitor, Progress, Status, parameters::add_multiple};
 const FIRST_RADIUS: f64 = 10.0;
 /// A step that gains more than this has left the reach of the old curvature.
 const LARGE_GAIN: f64 = 5.0;
+/// A dense curvature costs at least one gradient for this many coordinates, so it must last as long.
+const COORDINATES_PER_GRADIENT: usize = 100;
 const LONGEST_STRETCH: f64 = 1.5;
 const MOST_TRIALS: usize = 25;
 
@@ -104,6 +107,9 @@ pub fn ascend(
     // A failed search is tried once more, exactly and without corrections, before it counts.
     let mut is_retry = false;
     let mut stretch = 1.0;
+    // When the curvature may next be renewed, and whether a large gain has outdated it.
+    let wait = point.x.len() / COORDINATES_PER_GRADIENT;
+    let (mut due, mut is_outdated) = (wait, false);
     let status = loop {
         let iterations = trace.len() - 1;
         if monitor(&Progress {
@@ -158,12 +164,14 @@ pub fn ascend(
         }
         is_retry = false;
         stretch = 1.0;
+        is_outdated |= gain > LARGE_GAIN;
         let is_stale = if metric.is_dense() {
-            gain > LARGE_GAIN || iterations % 50 == 49
+            is_outdated && iterations >= due || iterations % 50 == 49
         } else {
             [9, 49, 249].contains(&iterations)
         };
         if is_stale {
+            (due, is_outdated) = (iterations + 1 + wait, false);
             metric = Metric::new(objective.curvature(&next.x)?, &next.gradient, radius);
             // If this curvature overstated the bend, the next one probably does too.
             let eased = 1.0 - dot(&step, &next.gradient) / dot(&step, &point.gradient);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::{
     Chain,
+    kernels::{add_scaled, vectorised},
     structure::{Neighbours, bucket_ends},
     threads::{Ragged, in_blocks},
 };
@@ -123,6 +124,27 @@ impl Matrix {
             .iter()
             .zip(&self.values[entries])
             .map(|(&column, &value)| (column as usize, value))
+    }
+
+    /// Solves in place, for an acyclic model whose states are in descending order. `D` is then `I`.
+    pub fn substitute<const N: usize>(&self, b: &mut [[f64; N]], transposed: bool) {
+        let state = |row: usize| self.order[row] as usize;
+        vectorised(
+            #[inline(always)]
+            || {
+                for turn in 0..self.order.len() {
+                    let row = if transposed { self.order.len() - 1 - turn } else { turn };
+                    let mut x = b[state(row)];
+                    for (column, value) in self.row(row) {
+                        match transposed {
+                            true => add_scaled(&mut b[state(column)], value, &x),
+                            false => add_scaled(&mut x, value, &b[state(column)]),
+                        }
+                    }
+                    b[state(row)] = x;
+                }
+            },
+        );
     }
 
     /// The multiplications in one iteration of BiCGSTAB.

@@ -7,6 +7,7 @@
 //! Iteration is cheap on well-mixed graphs and at moderate discounts. A direct factorisation wins
 //! on chains, trees and small maps, and when it serves many right-hand sides. Which case holds is
 //! not known beforehand, so a solve iterates until it has spent what factorising would cost.
+//! Under a horizon `M` is triangular, and needs neither.
 
 mod direct;
 mod iterative;
@@ -57,7 +58,8 @@ pub struct System<'m> {
 
 impl<'m> System<'m> {
     /// The system of `policy` on the states in `order`. Other states count as zero, and their
-    /// places in a vector are left alone. Iteration is fastest when successors come first.
+    /// places in a vector are left alone. Iteration is fastest when successors come first, and
+    /// in an acyclic model they must.
     pub(crate) fn new(
         mdp: &'m Mdp,
         probabilities: &[f64],
@@ -133,6 +135,10 @@ impl<'m> System<'m> {
         transposed: bool,
         tolerance: f64,
     ) -> Result<(), Singular> {
+        if self.mdp.is_acyclic() {
+            self.matrix.substitute(b, transposed);
+            return Ok(());
+        }
         if !self.factorise_at_once {
             let preconditioned = self
                 .preconditioned
@@ -158,6 +164,7 @@ impl<'m> System<'m> {
     fn factorising_pays(&self, iterations: usize) -> bool {
         let spent = self.load * iterations as f64 * self.matrix.iteration_cost();
         spent > PLANNING_COST * self.mdp.pairs() as f64
+            && !self.mdp.is_acyclic()
             && self
                 .mdp
                 .elimination()
