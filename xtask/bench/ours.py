@@ -12,11 +12,14 @@ from request import Answer, Request, timed
 
 def command(request: Request) -> Answer:
     """The seconds that the command reports, its answer, and its peak memory."""
+    peaks: list[int] = []
 
     def run() -> tuple[float, Answer]:
         elapsed, done = timed(lambda: subprocess.run(request.command, capture_output=True))
         if done.returncode:
             sys.exit(done.stderr.decode())
+        # A child starts at its parent's size, so only the first, before any output is held, counts.
+        peaks.append(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
         output = json.loads(done.stdout)
         seconds = output["seconds"]
         # The command does not time its report, which is what remains of the whole run.
@@ -24,10 +27,9 @@ def command(request: Request) -> Answer:
         return parts.get(request.job, seconds["compute"]), output
 
     seconds, output = request.fastest(run)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return {
         "seconds": seconds,
-        "megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "megabytes": peaks[0] / (2**20 if sys.platform == "darwin" else 2**10),
         "values": output.get("values"),
         "log_likelihood": output.get("log_likelihood", {}).get("choices"),
     }

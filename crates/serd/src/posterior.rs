@@ -4,7 +4,7 @@ use irl_dense::Matrix;
 use irl_grad::{
     Accuracy, Curvature, Environment, Error, Information, Likelihood, Objective, Parameters,
 };
-use mdp_core::{Demonstrations, Work};
+use mdp_core::{Backup, Demonstrations, Work};
 use rayon::prelude::*;
 
 use crate::{
@@ -31,6 +31,8 @@ pub(crate) struct Posterior<'a> {
     /// The last dense curvature, which is from near the last maximum.
     pub last_curvature: Option<Matrix>,
     choices: f64,
+    /// How much looser than the choices need it the bound on the values may be.
+    slack: f64,
     seed: u64,
 }
 
@@ -47,6 +49,12 @@ impl<'a> Posterior<'a> {
         let mut likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
         likelihood.dynamics_gradient = !layout.energies.is_empty();
         let (prior, choices) = (LogPrior::new(settings, spread), demonstrations.choices() as f64);
+        // The bound is the residual times the horizon. After a Newton step, the differences that
+        // choices see are as exact as the residual itself. After sweeps they are not.
+        let slack = match (settings.expert.backup, environment.mdp.discount()) {
+            (Backup::Soft, discount @ ..1.0) => (1.0 - discount).recip().min(100.0),
+            _ => 1.0,
+        };
         Ok(Self {
             layout,
             prior,
@@ -54,6 +62,7 @@ impl<'a> Posterior<'a> {
             demonstrations,
             last_curvature: None,
             choices,
+            slack,
             seed: settings.seed,
         })
     }
@@ -185,11 +194,7 @@ impl Objective for Posterior<'_> {
 
     fn expect_gain(&mut self, gain: f64) {
         let (finest, wanted) = (Accuracy::default(), 0.01 * gain / self.choices.sqrt());
-        // The bound on the values is the residual times the horizon, but choices see differences
-        // between neighbours, which are about as exact as the residual itself.
-        let discount = self.layout.environment.mdp.discount();
-        let horizon = if discount < 1.0 { (1.0 - discount).recip().min(100.0) } else { 1.0 };
-        self.likelihood.accuracy.values = (horizon * wanted.min(0.1)).max(finest.values);
+        self.likelihood.accuracy.values = (self.slack * wanted.min(0.1)).max(finest.values);
         self.likelihood.accuracy.gradient = wanted.clamp(finest.gradient, 1e-4);
     }
 }

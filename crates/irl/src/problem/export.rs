@@ -32,14 +32,14 @@ impl Problem {
     pub(crate) fn state_column(&self, states: impl IntoIterator<Item = Option<usize>>) -> Column {
         let code =
             |state: Option<usize>| state.map_or(NONE, |at| (at % self.states().len()) as u32);
-        Column::Coded(self.states().clone(), states.into_iter().map(code).collect())
+        Column::Coded(self.states().clone(), gathered(states.into_iter().map(code)))
     }
 
     pub(crate) fn action_column(&self, pairs: impl IntoIterator<Item = Option<usize>>) -> Column {
         let code = |pair: Option<usize>| {
             pair.and_then(|at| self.action_of(at)).map_or(NONE, |at| at as u32)
         };
-        Column::Coded(self.actions().clone(), pairs.into_iter().map(code).collect())
+        Column::Coded(self.actions().clone(), gathered(pairs.into_iter().map(code)))
     }
 
     fn transition_table(&self) -> Frame {
@@ -118,9 +118,9 @@ impl Problem {
 
         let headings @ [episode, time, state, action, next, forced, goal] = own.headings();
         let mut table = Frame::new(name)
-            .with(episode, Column::Indices(rows.clone().map(|row| row.0).collect()));
+            .with(episode, Column::Indices(gathered(rows.clone().map(|row| row.0))));
         if headings.iter().filter(|&&heading| heading == time).count() == 1 {
-            table = table.with(time, Column::Indices(rows.clone().map(|row| row.1).collect()));
+            table = table.with(time, Column::Indices(gathered(rows.clone().map(|row| row.1))));
         }
         table = table.with(state, self.state_column(field(|step| Some(step.state))));
         if any(|step| step.pair.is_some()) {
@@ -138,4 +138,11 @@ impl Problem {
         }
         table
     }
+}
+
+/// `collect`, by a loop that is several times faster on nested iterators.
+fn gathered(codes: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut all = Vec::new();
+    codes.for_each(|code| all.push(code));
+    all
 }

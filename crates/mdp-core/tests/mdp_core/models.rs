@@ -1,5 +1,5 @@
 use mdp_core::{Backup, Mdp, Task, random_stream};
-use rand::RngExt;
+use rand::{Rng, RngExt};
 
 pub struct Model {
     pub mdp: Mdp,
@@ -28,7 +28,22 @@ impl Model {
         for _ in 0..terminals {
             builder.terminal();
         }
-        let mdp = builder.build().unwrap();
+        Self::with_random_numbers(builder.build().unwrap(), &mut rng)
+    }
+
+    /// Forty actions in each state, which lead to three states each or, if `dense`, to all.
+    pub fn crowded(seed: u64, states: usize, dense: bool, discount: f64) -> Self {
+        let (mut rng, mut builder) = (random_stream(seed, 0), Mdp::builder(discount));
+        for _ in 0..states {
+            builder.state((0..40).map(|_| match dense {
+                true => Vec::from_iter(0..states),
+                false => (0..3).map(|_| rng.random_range(0..states)).collect(),
+            }));
+        }
+        Self::with_random_numbers(builder.build().unwrap(), &mut rng)
+    }
+
+    fn with_random_numbers(mdp: Mdp, rng: &mut impl Rng) -> Self {
         let mut probabilities = Vec::new();
         for pair in 0..mdp.pairs() {
             let row: Vec<f64> = mdp.entries_of(pair).map(|_| rng.random_range(0.05..1.0)).collect();

@@ -57,6 +57,14 @@ proptest! {
     }
 
     #[test]
+    fn passing_over_actions_loses_none(seed in any::<u64>(), states in 2..30usize, dense: bool, discount in prop_oneof![Just(0.99), Just(0.9999)]) {
+        let model = Model::crowded(seed, states, dense, discount);
+        let solution = solve(&model.mdp, &model.task(Backup::Max)).unwrap();
+        prop_assert_eq!(solution.status, SolveStatus::Solved);
+        prop_assert!(distance(&model.back_up(&model.task(Backup::Max), &solution.values), &solution.values) <= 2e-6 * (1.0 - discount));
+    }
+
+    #[test]
     fn undiscounted_costs_reach_the_fixed_point(seed in any::<u64>(), backup in backups()) {
         let mut model = Model::random(seed, 30, 30, 6, 1.0);
         model.rewards.iter_mut().for_each(|reward| *reward -= 4.5);
@@ -87,7 +95,7 @@ proptest! {
     }
 
     #[test]
-    fn linear_solves_agree_in_every_form(model in models(&[0.5, 0.99]), backup in backups(), load in prop_oneof![Just(0), Just(10_000)]) {
+    fn linear_solves_agree_in_every_form(model in prop_oneof![3 => models(&[0.5, 0.99]), 1 => any::<u64>().prop_map(|seed| Model::crowded(seed, 20, false, 0.99))], backup in backups(), load in prop_oneof![Just(0), Just(10_000)]) {
         let states = model.mdp.states();
         let mut solver = Solver::new(&model.mdp);
         let policy = solver.solve(&model.task(backup)).unwrap().weights.clone();

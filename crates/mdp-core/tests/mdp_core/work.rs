@@ -9,6 +9,7 @@ fn work_counts() {
         ("patient grid", Model::grid(24, 0.9999)),
         ("random graph", Model::random(1, 8000, 8000, 0, 0.99)),
         ("chain", Model::random(2, 3000, 3, 0, 0.9999)),
+        ("many actions", Model::crowded(3, 500, false, 0.99)),
     ];
     let mut table = String::new();
     for (name, model) in &models {
