@@ -17,12 +17,14 @@ pub struct Case {
 impl Case {
     /// Twelve states, one terminal, with two tied models whose outcomes often coincide.
     /// The steps have every form: with and without goals, actions and successors, free and forced.
+    /// One seed in four gives an acyclic model, as a horizon does.
     pub fn random(seed: u64, backup: Backup, lapses: bool) -> Self {
         let mut rng = random_stream(seed, 0);
         let mut builder = Mdp::builder(0.9);
-        for _ in 0..11 {
+        for state in 0..11 {
+            let first = if seed % 4 == 3 { state + 1 } else { 0 };
             let actions: Vec<[usize; 3]> = (0..rng.random_range(1..=3))
-                .map(|_| [(); 3].map(|()| rng.random_range(0..12)))
+                .map(|_| [(); 3].map(|()| rng.random_range(first..12)))
                 .collect();
             builder.state(actions);
         }
