@@ -18,23 +18,27 @@ pub(super) struct Ahead {
 }
 
 impl Ahead {
-    /// Starts the thread, which ends once this is dropped.
+    /// Starts the thread, which ends at a fault, or once this is dropped.
     pub fn start(mut records: Records) -> io::Result<Self> {
         let ((empty, returned), (done, filled)) = (mpsc::channel(), mpsc::channel());
-        let fill = move |mut rows| {
-            let outcome = records.fill(&mut rows);
-            (rows, outcome)
+        let read = move || {
+            for mut rows in std::iter::repeat_n(Rows::default(), BATCHES).chain(returned) {
+                let outcome = records.fill(&mut rows);
+                let is_fault = outcome.is_err();
+                if done.send((rows, outcome)).is_err() || is_fault {
+                    break;
+                }
+            }
         };
-        let batches = std::iter::repeat_n(Rows::default(), BATCHES).chain(returned);
-        std::thread::Builder::new()
-            .spawn(move || batches.map(fill).all(|batch| done.send(batch).is_ok()))?;
+        std::thread::Builder::new().spawn(read)?;
         Ok(Self { empty, filled })
     }
 
-    /// Exchanges an empty batch for the next full one. `None` if the thread has died.
+    /// Exchanges an empty batch for the next full one. `None` once the thread has ended.
     pub fn exchange(&self, rows: &mut Rows) -> Option<Result<(), Fault>> {
         let (filled, outcome) = self.filled.recv().ok()?;
-        self.empty.send(std::mem::replace(rows, filled)).ok()?;
+        // After a fault there is no one to take it.
+        self.empty.send(std::mem::replace(rows, filled)).ok();
         Some(outcome)
     }
 }

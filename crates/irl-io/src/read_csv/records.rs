@@ -161,7 +161,8 @@ impl Records {
                 widths.push(earlier + part.split(|&byte| byte == self.separator).count());
             }
         }
-        if widths.len() == 1 || widths.iter().any(|&width| width != self.columns) {
+        let is_prose = memchr::memmem::find(bytes, &[self.separator, b' ']).is_some();
+        if is_prose || widths.len() == 1 || widths.iter().any(|&width| width != self.columns) {
             return Ok(());
         }
         let message = format!(

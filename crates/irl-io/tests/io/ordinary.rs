@@ -138,8 +138,10 @@ fn a_long_file_loses_no_row_and_no_line_number() {
     for ending in ["a,1,gone", "a,1,\"go", "a,1,go,,more"] {
         assert!(with_ending(ending).unwrap_err().to_string().contains(".csv:200002: "), "{ending}");
     }
-    let runaway = format!("a,1,\"{}", rows.repeat(4));
-    assert!(with_ending(&runaway).unwrap_err().to_string().contains("longer than the limit"));
+    for runaway in [format!("a,1,\"{}", rows.repeat(4)), format!("a,1,{}", "x".repeat(5 << 20))] {
+        let message = with_ending(&runaway).unwrap_err().to_string();
+        assert!(message.contains(".csv:200002: this row is longer than the limit"), "{message}");
+    }
 }
 
 #[test]
@@ -150,7 +152,7 @@ fn stray_quotes_swallow_no_row() {
         let choices = |problem: irl::Problem| problem.demonstrations().unwrap().choices();
         read(&garden_with("demonstrations.csv", &text)).map(choices).map_err(|why| why.to_string())
     };
-    assert_eq!(with_notes(["6\" tall", "\"wet,\ncold, and dark\"", ""]), Ok(3));
+    assert_eq!(with_notes(["6\" tall", "\"Weather:\ncold, wet, windy, dark\"", ""]), Ok(3));
     let ditto_marks = with_notes(["sunny", "\"", "\""]).unwrap_err();
     assert!(
         ditto_marks.contains(".csv:3: a quote opens here and closes on line 4"),
