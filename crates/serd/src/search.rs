@@ -2,7 +2,8 @@
 //!
 //! Under the max backup, each greedy policy gives the objective a smooth piece, and neighbouring
 //! pieces can each hold a maximum. The search climbs from the MDCE estimate and from the plain
-//! start, then from pairs of points scattered about the best so far, and polishes the winner.
+//! start, then from pairs of points scattered about the best so far until a whole pair climbs back
+//! to it, and polishes the winner.
 //!
 //! Under either backup, a weight can be *dormant*: a distant prize changes no choice until it is
 //! large enough to be worth the journey, so no gradient leads there. Such weights are tried at
@@ -18,6 +19,8 @@ use crate::{DynamicsFit, Settings, posterior::Posterior};
 
 /// Enough to tell maxima apart.
 const RANKING_TOLERANCE: f64 = 1e-2;
+/// Two climbs that end this close, in nats, have found the same maximum.
+const SAME_MAXIMUM: f64 = 5e-4;
 /// What the first step from a start is expected to gain.
 const FIRST_GAIN: f64 = 0.1;
 /// On a ridge, each further digit costs many steps.
@@ -136,7 +139,13 @@ fn compare(
                 posterior.last_curvature.take(),
             ))
         };
-        for outcome in posterior.for_each(starts, climb) {
+        let outcomes = posterior.for_each(starts, climb);
+        let has_returned = |outcome: &Result<(Summit, _), _>| match (outcome, &best) {
+            (Ok((summit, _)), Some(best)) => (summit.value - best.value).abs() < SAME_MAXIMUM,
+            _ => false,
+        };
+        let is_settled = settings.starts.is_none() && outcomes.iter().all(has_returned);
+        for outcome in outcomes {
             match outcome {
                 Err(error) if error.is_infeasible() => {}
                 Err(error) => return Err(error),
@@ -155,7 +164,7 @@ fn compare(
         }
         posterior.last_curvature.clone_from(&best_curvature);
         let centre = &best.as_ref().ok_or(Error::NoFiniteValue)?.x;
-        starts = if tried < count {
+        starts = if tried < count && !is_settled {
             scatter(posterior, centre, settings.seed, tried as u64)
         } else {
             Vec::new()

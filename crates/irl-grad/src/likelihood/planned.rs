@@ -1,6 +1,6 @@
 //! One goal's part of the likelihood, through the general solver.
 
-use mdp_core::{LANES, Lanes, Method, SolveStatus, Solver, System};
+use mdp_core::{LANES, Lanes, Method, SolveStatus, Solver, System, vectorised};
 use rayon::prelude::*;
 
 use super::{Context, Group, Partial, Want, choices::Choices};
@@ -64,11 +64,16 @@ impl<'m> Planner<'m> {
                 let change =
                     |block: &[Direction]| Perturbation::new(environment, parameters, block);
                 let at_sites = |change: &Perturbation, values: &[Lanes]| -> Vec<Lanes> {
-                    choices
-                        .pairs
-                        .iter()
-                        .map(|&pair| derivative.of_pair(change, values, pair as usize))
-                        .collect()
+                    let mut rows = vec![[0.0; LANES]; choices.pairs.len()];
+                    vectorised(
+                        #[inline(always)]
+                        || {
+                            for (row, &pair) in rows.iter_mut().zip(&choices.pairs) {
+                                *row = derivative.of_pair(change, values, pair as usize);
+                            }
+                        },
+                    );
+                    rows
                 };
                 let tolerance = context.accuracy.information;
                 let columns: Result<Vec<Vec<Lanes>>, Error> = if context.method
