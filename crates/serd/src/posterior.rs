@@ -67,14 +67,18 @@ impl<'a> Posterior<'a> {
         })
     }
 
-    /// Does `task` for each item: in parallel on copies of this objective or, if the model is so
-    /// large that copies would multiply the memory, one after the other on the objective itself.
+    /// Whether the model is small enough that copies of its solutions are no burden on the memory.
+    pub fn can_be_copied(&self) -> bool {
+        self.layout.environment.mdp.entries() <= MOST_COPIED_ENTRIES
+    }
+
+    /// Does `task` for each item: in parallel on copies of this objective, if it can be copied.
     pub fn for_each<Item: Send, T: Send>(
         &mut self,
         items: Vec<Item>,
         task: impl Fn(&mut Self, Item) -> T + Sync,
     ) -> Vec<T> {
-        if self.layout.environment.mdp.entries() > MOST_COPIED_ENTRIES {
+        if !self.can_be_copied() {
             return items.into_iter().map(|item| task(self, item)).collect();
         }
         let on_a_copy = |item| {

@@ -42,7 +42,7 @@ pub(crate) fn start_count(posterior: &Posterior, settings: &Settings) -> usize {
         && posterior.layout.policy.is_empty()
         && !environment.has_blind_dynamics(posterior.demonstrations);
     settings.starts.unwrap_or(match environment.mdp.states() {
-        _ if is_smooth => 1,
+        _ if is_smooth || !posterior.can_be_copied() => 1,
         ..2_000 => 6,
         _ => 2,
     })
