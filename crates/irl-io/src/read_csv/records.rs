@@ -154,6 +154,10 @@ impl Records {
     fn check_quotes(&self, before: Record, record: Record) -> Result<(), Fault> {
         let (bytes, ends) =
             (&self.bytes[before.bytes..record.bytes], &self.ends[before.ends..record.ends]);
+        let is_prose = || memchr::memmem::find(bytes, &[self.separator, b' ']).is_some();
+        if !bytes.contains(&b'\n') || is_prose() {
+            return Ok(());
+        }
         let mut widths = vec![0];
         for (start, &end) in [0].iter().chain(ends).zip(ends) {
             for (index, part) in bytes[*start..end].split(|&byte| byte == b'\n').enumerate() {
@@ -161,8 +165,7 @@ impl Records {
                 widths.push(earlier + part.split(|&byte| byte == self.separator).count());
             }
         }
-        let is_prose = memchr::memmem::find(bytes, &[self.separator, b' ']).is_some();
-        if is_prose || widths.len() == 1 || widths.iter().any(|&width| width != self.columns) {
+        if widths.iter().any(|&width| width != self.columns) {
             return Ok(());
         }
         let message = format!(
