@@ -5,10 +5,10 @@
 //! ```
 //!
 //! Far from the maximum, `H` is the objective's own curvature, renewed at each step unless that
-//! would cost far more than the steps do. Near it, `H`
-//! is corrected from the gradients instead. That is cheaper, it stays fast where the model is
-//! wrong and the Fisher matrix is not the Hessian, and it learns to follow the ridges of the max
-//! backup. With thousands of parameters the curvature is a diagonal, and this is plain L-BFGS.
+//! would cost far more than the steps do. Near it, `H` is corrected from the gradients instead.
+//! That is cheaper, it stays fast where the model is wrong and the Fisher matrix is not the
+//! Hessian, and it learns to follow the ridges of the max backup. With thousands of parameters the
+//! curvature is a diagonal, and this is plain L-BFGS.
 
 mod metric;
 

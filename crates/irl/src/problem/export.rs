@@ -140,7 +140,7 @@ impl Problem {
     }
 }
 
-/// `collect`, by a loop that is several times faster on nested iterators.
+/// `collect`, but through `for_each`, which runs nested iterators as plain loops.
 fn gathered(codes: impl Iterator<Item = u32>) -> Vec<u32> {
     let mut all = Vec::new();
     codes.for_each(|code| all.push(code));

@@ -145,6 +145,7 @@ fn read_row(
     Vocabulary { states, actions, .. }: &Vocabulary,
     episodes: &mut Labels,
 ) -> Result<Move, String> {
+    // Passing the cell through an `Option` would copy it just after it is stored, which stalls.
     let episode = match row.cell(layout.episode) {
         cell if cell.is_missing() => episodes.intern(Cell::Empty, "episode")?,
         cell => episodes.intern(cell, "episode")?,
