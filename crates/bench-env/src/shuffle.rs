@@ -30,9 +30,10 @@ impl World {
         }
         let mdp = builder.build()?;
         let dynamics = match &self.dynamics {
-            Dynamics::Known(table) => Dynamics::Known(
+            Dynamics::Known(table) => Dynamics::known(
+                &mdp,
                 pairs.iter().flat_map(|&pair| &table[old.entries_of(pair)]).copied().collect(),
-            ),
+            )?,
             Dynamics::Learned(models) => {
                 let outcomes: Vec<usize> = models.ranges().map(|outcomes| outcomes.len()).collect();
                 let tied = pairs.iter().filter_map(|&pair| Some(models.model_of(pair)? as u32));

@@ -176,7 +176,8 @@ impl World {
     /// The same world, with the true dynamics told to the estimator.
     pub fn with_known_dynamics(self) -> Self {
         Self {
-            dynamics: Dynamics::Known(self.probabilities().into_owned()),
+            dynamics: Dynamics::known(&self.mdp, self.probabilities().into_owned())
+                .expect("a world's true dynamics are distributions"),
             outcome_probabilities: Vec::new(),
             model_names: Vec::new(),
             outcome_names: Vec::new(),

@@ -170,7 +170,7 @@ impl Kernel {
     pub(crate) fn between(&self, first: View, second: View) -> Matrix {
         let (shared, by_feature) = (self.shared_variance(), first.transpose().to_owned());
         let mut matrix = Matrix::zeros(first.ncols(), second.ncols());
-        mdp_core::vectorised(
+        irl_kernels::vectorised(
             #[inline(always)]
             || {
                 for point in 0..second.ncols() {

@@ -10,7 +10,8 @@
 use std::{fmt::Debug, sync::Arc};
 
 use irl_dense::dot;
-use mdp_core::{Backup, Mdp, exp_in_place};
+use irl_kernels::exp_in_place;
+use mdp_core::{Backup, Mdp};
 use rayon::prelude::*;
 
 use crate::{Parameters, parameters::add_multiple};

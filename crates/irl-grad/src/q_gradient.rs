@@ -13,7 +13,8 @@
 //! M' y = discount * P' G,    dL/dr = G + w y,    dL/dP(s' | s, a) = discount * dL/dr(s, a) v(s')
 //! ```
 
-use mdp_core::{LANES, Lanes, Singular, Solution, System, add_scaled, gather, vectorised};
+use irl_kernels::{LANES, Lanes, add_scaled, gather, vectorised};
+use mdp_core::{Singular, Solution, System};
 
 use crate::{Direction, Environment, Features, Parameters, parameters::log_probability_change};
 

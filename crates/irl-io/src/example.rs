@@ -97,7 +97,7 @@ fn transitions(world: &World) -> Frame {
     let table = with_pairs(Frame::new("transitions"), world, pairs.clone())
         .with("next_state", Column::Indices(successors.collect()));
     match &world.dynamics {
-        Dynamics::Known(known) => table.with("probability", Column::Numbers(known.clone())),
+        Dynamics::Known(known) => table.with("probability", Column::Numbers(known.to_vec())),
         Dynamics::Learned(models) => {
             let outcomes = (0..mdp.pairs()).flat_map(|pair| models.outcomes_of_pair(pair));
             table

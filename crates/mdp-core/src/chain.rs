@@ -6,7 +6,9 @@
 //! long run   the limit of d(s) policy(s, a), normalised, as the discount goes to 1
 //! ```
 
-use crate::{Mdp, System, kernels::expectation};
+use irl_kernels::expectation;
+
+use crate::{Mdp, System};
 
 const TOLERANCE: f64 = 1e-11;
 

@@ -71,8 +71,8 @@ pub struct Demonstrations {
     /// Sorted, so that steps of one goal, and within it of one state, are adjacent.
     steps: Arc<[Step]>,
     counts: Vec<f64>,
-    /// The first step of each episode.
-    firsts: Vec<u32>,
+    /// The first step of each episode, with its weight.
+    firsts: Vec<(u32, f64)>,
     episodes: Option<Episodes>,
 }
 
@@ -80,6 +80,15 @@ pub struct Demonstrations {
 struct Episodes {
     starts: Vec<usize>,
     steps: Vec<u32>,
+    /// The weight of each of those steps. Empty if all are 1.
+    weights: Vec<f64>,
+}
+
+impl Episodes {
+    fn weighted(&self, episode: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
+        (self.starts[episode]..self.starts[episode + 1])
+            .map(|row| (self.steps[row] as usize, self.weights.get(row).copied().unwrap_or(1.0)))
+    }
 }
 
 impl Demonstrations {
@@ -122,9 +131,16 @@ impl Demonstrations {
             .filter(|(_, count)| *count > 0.0)
     }
 
-    /// The number of choices.
+    /// The number of choices, each counted by its weight.
+    pub fn weighted_choices(&self) -> f64 {
+        self.counts().filter(|(step, _)| step.is_choice()).map(|(_, count)| count).sum()
+    }
+
+    /// [`weighted_choices`](Self::weighted_choices) as a whole number, which is zero only if there
+    /// are none.
     pub fn choices(&self) -> usize {
-        self.counts().filter(|(step, _)| step.is_choice()).map(|(_, count)| count as usize).sum()
+        let choices = self.weighted_choices();
+        (choices.round() as usize).max(usize::from(choices > 0.0))
     }
 
     /// The number of episodes that have a step.
@@ -134,16 +150,24 @@ impl Demonstrations {
 
     /// Each episode in turn, as indices into [`steps`](Self::steps), if episodes were kept.
     pub fn episodes(&self) -> Option<impl Iterator<Item = &[u32]>> {
-        let Episodes { starts, steps } = self.episodes.as_ref()?;
+        let Episodes { starts, steps, .. } = self.episodes.as_ref()?;
         Some(starts.windows(2).map(|bounds| &steps[bounds[0]..bounds[1]]))
     }
 
-    /// The distinct starts, each with its number of episodes.
+    /// The same, with the weight of each step.
+    pub fn weighted_episodes(
+        &self,
+    ) -> Option<impl Iterator<Item = impl Iterator<Item = (usize, f64)> + Clone>> {
+        let episodes = self.episodes.as_ref()?;
+        Some((0..self.episode_count()).map(|episode| episodes.weighted(episode)))
+    }
+
+    /// The distinct starts, each with its number of episodes, weighted as their first steps are.
     pub fn starts(&self) -> Vec<(Start, f64)> {
         let mut starts = BTreeMap::new();
-        for &first in &self.firsts {
+        for &(first, weight) in &self.firsts {
             let Step { goal, state, .. } = self.steps[first as usize];
-            *starts.entry(Start { goal, state }).or_default() += 1.0;
+            *starts.entry(Start { goal, state }).or_default() += weight;
         }
         starts.into_iter().collect()
     }
@@ -151,15 +175,16 @@ impl Demonstrations {
     /// The given episodes, repeats included. `None` if one of them was not kept or does not exist.
     pub fn select(&self, chosen: impl IntoIterator<Item = usize>) -> Option<Self> {
         let all = self.episodes.as_ref()?;
-        let mut kept = Episodes { starts: vec![0], steps: Vec::new() };
-        let mut firsts = Vec::new();
+        let mut kept = Episodes { starts: vec![0], steps: Vec::new(), weights: Vec::new() };
+        let (mut firsts, mut counts) = (Vec::new(), vec![0.0; self.steps.len()]);
         for episode in chosen {
             firsts.push(*self.firsts.get(episode)?);
-            kept.steps.extend_from_slice(&all.steps[all.starts[episode]..all.starts[episode + 1]]);
+            let rows = all.starts[episode]..all.starts[episode + 1];
+            kept.steps.extend_from_slice(&all.steps[rows.clone()]);
+            kept.weights.extend_from_slice(all.weights.get(rows).unwrap_or_default());
+            all.weighted(episode).for_each(|(step, weight)| counts[step] += weight);
             kept.starts.push(kept.steps.len());
         }
-        let mut counts = vec![0.0; self.steps.len()];
-        kept.steps.iter().for_each(|&step| counts[step as usize] += 1.0);
         Some(Self { steps: self.steps.clone(), counts, firsts, episodes: Some(kept) })
     }
 }
@@ -196,9 +221,9 @@ pub struct Recorder {
     /// The number of each distinct step: the free ones, and the forced ones.
     ids: [FxHashMap<Packed, u32>; 2],
     counts: Vec<f64>,
-    firsts: Vec<Option<u32>>,
-    /// The episode and the step of every row.
-    rows: Option<Vec<(u32, u32)>>,
+    firsts: Vec<Option<(u32, f64)>>,
+    /// The episode, the step and the weight of every row.
+    rows: Option<Vec<(u32, u32, f64)>>,
 }
 
 impl Recorder {
@@ -215,18 +240,27 @@ impl Recorder {
     /// Appends a step to an episode. Episodes are numbered densely from zero.
     #[inline]
     pub fn record(&mut self, episode: usize, step: Step) {
+        self.record_weighted(episode, step, 1.0);
+    }
+
+    /// Appends a step that counts `weight` times. A step without positive weight is left out.
+    #[inline]
+    pub fn record_weighted(&mut self, episode: usize, step: Step, weight: f64) {
+        if weight.is_nan() || weight <= 0.0 {
+            return;
+        }
         let id =
             *self.ids[usize::from(step.forced)].entry(Packed::new(step)).or_insert_with(|| {
                 self.counts.push(0.0);
                 self.counts.len() as u32 - 1
             });
-        self.counts[id as usize] += 1.0;
+        self.counts[id as usize] += weight;
         if episode >= self.firsts.len() {
             self.firsts.resize(episode + 1, None);
         }
-        self.firsts[episode].get_or_insert(id);
+        self.firsts[episode].get_or_insert((id, weight));
         if let Some(rows) = &mut self.rows {
-            rows.push((episode as u32, id));
+            rows.push((episode as u32, id, weight));
         }
     }
 
@@ -243,17 +277,29 @@ impl Recorder {
             rank[id as usize] = position as u32;
         }
         let episodes = self.rows.map(|mut rows| {
-            rows.sort_by_key(|&(episode, _)| episode);
+            rows.sort_by_key(|&(episode, ..)| episode);
             let mut starts = vec![0];
             for episode in rows.chunk_by(|a, b| a.0 == b.0) {
                 starts.push(starts[starts.len() - 1] + episode.len());
             }
-            Episodes { starts, steps: rows.iter().map(|&(_, id)| rank[id as usize]).collect() }
+            let steps = rows.iter().map(|&(_, id, _)| rank[id as usize]).collect();
+            let weights = rows.iter().map(|&(.., weight)| weight);
+            let is_plain = weights.clone().all(|weight| weight == 1.0);
+            Episodes {
+                starts,
+                steps,
+                weights: if is_plain { Vec::new() } else { weights.collect() },
+            }
         });
         Demonstrations {
             steps: sorted.iter().map(|&(step, _)| step).collect(),
             counts: sorted.iter().map(|&(_, id)| self.counts[id as usize]).collect(),
-            firsts: self.firsts.iter().flatten().map(|&id| rank[id as usize]).collect(),
+            firsts: self
+                .firsts
+                .iter()
+                .flatten()
+                .map(|&(id, weight)| (rank[id as usize], weight))
+                .collect(),
             episodes,
         }
     }

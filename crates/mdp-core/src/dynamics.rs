@@ -11,7 +11,10 @@
 //! n(o) = sum over steps of p(o) [o reaches s'] / P(s' | s, a),    p(o) proportional to n(o) + m
 //! ```
 
-use std::{borrow::Cow, ops::Range};
+use std::{
+    borrow::Cow,
+    ops::{Deref, Range},
+};
 
 use rustc_hash::FxHashMap;
 
@@ -20,10 +23,22 @@ use crate::{Demonstrations, Error, Mdp};
 /// The transition probabilities of an [`Mdp`], or the form in which they are to be learned.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Dynamics {
-    /// A probability for each entry. [`Dynamics::known`] validates them.
-    Known(Vec<f64>),
+    /// A probability for each entry, from [`Dynamics::known`].
+    Known(Probabilities),
     /// Distributions that are still to be estimated.
     Learned(OutcomeModels),
+}
+
+/// A probability for each entry, checked to be a distribution for each pair.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Probabilities(Vec<f64>);
+
+impl Deref for Probabilities {
+    type Target = [f64];
+
+    fn deref(&self) -> &[f64] {
+        &self.0
+    }
 }
 
 impl Dynamics {
@@ -42,7 +57,7 @@ impl Dynamics {
                 return Err(Error::ProbabilitySum { state, action, sum });
             }
         }
-        Ok(Self::Known(probabilities))
+        Ok(Self::Known(Probabilities(probabilities)))
     }
 
     /// The outcome models, if the dynamics are learned.
@@ -64,7 +79,7 @@ impl Dynamics {
     /// These dynamics of `mdp`, for [`mdp.unroll(horizon)`](Mdp::unroll).
     pub fn unroll(&self, mdp: &Mdp, horizon: usize) -> Self {
         match self {
-            Self::Known(probabilities) => Self::Known(probabilities.repeat(horizon)),
+            Self::Known(probabilities) => Self::Known(Probabilities(probabilities.repeat(horizon))),
             Self::Learned(models) => {
                 let mut model_of_pair = models.model_of_pair.repeat(horizon);
                 model_of_pair.resize(model_of_pair.len() + mdp.states(), EXIT);

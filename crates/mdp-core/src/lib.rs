@@ -4,7 +4,6 @@ mod chain;
 mod demonstrations;
 mod dynamics;
 mod error;
-mod kernels;
 mod linear;
 mod mdp;
 mod routes;
@@ -15,9 +14,8 @@ mod threads;
 
 pub use chain::Chain;
 pub use demonstrations::{Demonstrations, Recorder, Start, Step};
-pub use dynamics::{Dynamics, OutcomeModels};
+pub use dynamics::{Dynamics, OutcomeModels, Probabilities};
 pub use error::Error;
-pub use kernels::{LANES, Lanes, add_scaled, exp_in_place, gather, vectorised};
 pub use linear::{Singular, System};
 pub use mdp::{Mdp, MdpBuilder};
 pub use routes::Routes;

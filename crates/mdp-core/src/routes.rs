@@ -13,8 +13,10 @@
 //! x = G b - z (G b)(g)    solves    x = b + A x away from g,    x(g) = 0
 //! ```
 
+use irl_kernels::{LANES, Lanes};
+
 use crate::{
-    Backup, Chain, LANES, Lanes, Mdp, Task,
+    Backup, Chain, Mdp, Task,
     linear::{Factors, Matrix},
 };
 

@@ -63,8 +63,8 @@ fn it_recovers_the_weights_under_a_horizon() {
         simulate(&mdp, &certain, &policy, start, &mut random_stream(5, episode)).collect::<Vec<_>>()
     };
     let demonstrations = Demonstrations::from_episodes((0..2000).map(play));
-    let environment =
-        Environment { mdp: &mdp, dynamics: &Dynamics::Known(certain), features: &features };
+    let dynamics = Dynamics::known(&mdp, certain).unwrap();
+    let environment = Environment { mdp: &mdp, dynamics: &dynamics, features: &features };
     let settings = Settings { samples: 10_000, ..Settings::default() };
     assert_near(&fit(environment, &demonstrations, &settings, UNWATCHED).unwrap(), &truth, 0.25);
 }

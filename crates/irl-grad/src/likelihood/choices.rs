@@ -9,7 +9,8 @@
 use std::ops::Range;
 
 use irl_dense::Matrix;
-use mdp_core::{Step, exp_in_place, random_stream};
+use irl_kernels::exp_in_place;
+use mdp_core::{Step, random_stream};
 use rand::RngExt;
 
 use super::{Context, Group, Partial};

@@ -18,7 +18,8 @@ use std::borrow::Cow;
 
 use context::{Context, Group, Partial, Want};
 use irl_dense::Matrix;
-use mdp_core::{Demonstrations, LANES, Method, Routes, Solver, Work};
+use irl_kernels::LANES;
+use mdp_core::{Demonstrations, Method, Routes, Solver, Work};
 use planned::Planner;
 use rayon::prelude::*;
 use transitions::Transitions;

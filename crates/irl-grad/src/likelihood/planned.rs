@@ -1,6 +1,7 @@
 //! One goal's part of the likelihood, through the general solver.
 
-use mdp_core::{LANES, Lanes, Method, SolveStatus, Solver, System, vectorised};
+use irl_kernels::{LANES, Lanes, vectorised};
+use mdp_core::{Method, SolveStatus, Solver, System};
 use rayon::prelude::*;
 
 use super::{Context, Group, Partial, Want, choices::Choices};

@@ -9,7 +9,8 @@
 //!
 //! Here `c(s')` sums the slopes of the pairs that lead to `s'`.
 
-use mdp_core::{LANES, Lanes, Routes, Solver, add_scaled, vectorised};
+use irl_kernels::{LANES, Lanes, add_scaled, vectorised};
+use mdp_core::{Routes, Solver};
 
 use super::{Context, Group, Partial, Want, choices::Choices, planned::Planner};
 use crate::{Environment, Error, Perturbation};

@@ -51,7 +51,7 @@ impl Problem {
             .with("action", self.action_column(pairs.clone().map(Some)))
             .with("next_state", self.state_column(successors.map(|&next| Some(next as usize))));
         match dynamics {
-            Dynamics::Known(known) => table.with("probability", Column::Numbers(known.clone())),
+            Dynamics::Known(known) => table.with("probability", Column::Numbers(known.to_vec())),
             Dynamics::Learned(_) if outcome_labels.is_empty() => table,
             Dynamics::Learned(models) => {
                 let of_entry = pairs.filter_map(|pair| Some(models.model_of(pair)? as u32));

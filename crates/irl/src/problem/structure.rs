@@ -124,7 +124,7 @@ pub(super) fn build(
     let dead_ends = first_arrivals(&rows, &mdp);
     drop(rows);
     let dynamics = match form {
-        Form::Known => Dynamics::Known(probabilities),
+        Form::Known => Dynamics::known(&mdp, probabilities)?,
         Form::PerPair => Dynamics::Learned(OutcomeModels::per_pair(&mdp)),
         Form::Tied => {
             let sizes: Vec<usize> = outcomes.iter().map(Vec::len).collect();

@@ -13,10 +13,9 @@ use faer::{
 };
 
 use super::{Matrix, invert};
-use crate::{
-    kernels::{add_scaled, gather, lanes, vectorised},
-    structure::Adjacency,
-};
+use irl_kernels::{add_scaled, gather, lanes, vectorised};
+
+use crate::structure::Adjacency;
 
 /// About 2.4 GB of factors.
 const LARGEST_FILL: f64 = 1e8;

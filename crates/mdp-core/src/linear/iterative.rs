@@ -18,7 +18,7 @@
 //! mispredict all the time, and a list read with its indices swapped is the transpose.
 
 use super::{Matrix, invert};
-use crate::kernels::{LANES, Lanes, add_scaled, gather, lanes, vectorised};
+use irl_kernels::{LANES, Lanes, add_scaled, gather, lanes, vectorised};
 
 const MOST_ITERATIONS: usize = 20_000;
 /// The compensation on a map. At 1 a pivot could vanish. A well-mixed graph does best with none.

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use irl_kernels::{add_scaled, vectorised};
+
 use crate::{
     Chain,
-    kernels::{add_scaled, vectorised},
     structure::{Neighbours, bucket_ends},
     threads::{Ragged, in_blocks},
 };

@@ -22,7 +22,9 @@ pub(crate) use direct::{Elimination, Factors};
 use iterative::Preconditioned;
 pub(crate) use matrix::Matrix;
 
-use crate::{Chain, LANES, Lanes, Mdp, Work};
+use irl_kernels::{LANES, Lanes};
+
+use crate::{Chain, Mdp, Work};
 
 /// A pivot below this means that episodes practically never end.
 const SMALLEST_PIVOT: f64 = 1e-14;

@@ -7,9 +7,10 @@
 
 use std::ops::Range;
 
+use irl_kernels::{dot, exp_in_place, expectation};
+
 use crate::{
     Backup, Mdp, Task,
-    kernels::{dot, exp_in_place, expectation},
     threads::{Merge, Ragged, in_blocks},
 };
 

@@ -11,7 +11,9 @@
 //! of nearly equal value are settled together, so that their cache misses overlap.
 
 use super::bellman::Bellman;
-use crate::{kernels::gather, threads::in_blocks};
+use irl_kernels::gather;
+
+use crate::threads::in_blocks;
 
 /// Writes the guess to `values`, and returns the states in the order they were settled.
 pub(super) fn march(bellman: &Bellman, values: &mut [f64]) -> Vec<u32> {

@@ -13,7 +13,9 @@
 //! ```
 
 use super::bellman::{Bellman, Change, NO_CHOICE};
-use crate::{kernels::expectation, threads::in_blocks};
+use irl_kernels::expectation;
+
+use crate::threads::in_blocks;
 
 /// With more foresight, or for more of the probability, neighbours overshoot each other.
 const FORESIGHT: f64 = 0.75;

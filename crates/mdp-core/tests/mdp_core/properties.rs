@@ -1,4 +1,5 @@
-use mdp_core::{Backup, Chain, LANES, Method, SolveStatus, Solver, Task, solve};
+use irl_kernels::LANES;
+use mdp_core::{Backup, Chain, Method, SolveStatus, Solver, Task, solve};
 use proptest::{prelude::*, test_runner::RngSeed};
 use rand::RngExt;
 

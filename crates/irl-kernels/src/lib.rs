@@ -1,4 +1,4 @@
-//! The innermost loops. None fuses or reorders arithmetic, so every processor gives the same result.
+#![doc = include_str!("../README.md")]
 
 /// How many right-hand sides a linear solve carries at once.
 pub const LANES: usize = 8;
@@ -19,8 +19,9 @@ pub fn add_scaled<const N: usize>(sum: &mut [f64; N], scale: f64, x: &[f64; N]) 
     *sum = lanes(|lane| sum[lane] + scale * x[lane]);
 }
 
+/// An array from the value of each lane.
 #[inline(always)]
-pub(crate) fn lanes<const N: usize>(lane: impl Fn(usize) -> f64) -> [f64; N] {
+pub fn lanes<const N: usize>(lane: impl Fn(usize) -> f64) -> [f64; N] {
     let mut all = [0.0; N];
     for (index, value) in all.iter_mut().enumerate() {
         *value = lane(index);
@@ -58,12 +59,13 @@ pub fn gather<const N: usize>(weights: &[f64], indices: &[u32], x: &[[f64; N]]) 
 
 /// `sum over i of probabilities[i] * values[successors[i]]`.
 #[inline(always)]
-pub(crate) fn expectation(probabilities: &[f64], successors: &[u32], values: &[f64]) -> f64 {
+pub fn expectation(probabilities: &[f64], successors: &[u32], values: &[f64]) -> f64 {
     gather::<1>(probabilities, successors, values.as_chunks().0)[0]
 }
 
 /// `x . y`, for long vectors.
-pub(crate) fn dot(x: &[f64], y: &[f64]) -> f64 {
+#[inline]
+pub fn dot(x: &[f64], y: &[f64]) -> f64 {
     let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<16>(), y.as_chunks::<16>());
     let sum = vectorised(
         #[inline(always)]
