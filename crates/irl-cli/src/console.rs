@@ -8,7 +8,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use irl::{Error, Monitor, Progress, Seconds};
+use irl::{Error, Monitor, Progress, Seconds, Spelling};
 use serde::Serialize;
 
 /// Work that ends sooner than this shows no progress.
@@ -153,7 +153,7 @@ impl Console {
     }
 
     pub fn fail(error: &Error) {
-        error.to_string().lines().for_each(|line| say("error", line));
+        error.spelt(Spelling::Flags).lines().for_each(|line| say("error", line));
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
     let mut file = ProblemFile::open(&arguments.problem)?;
     let mut inputs = file.inputs();
-    file.override_fit(&arguments.options);
+    file.hold_out(&arguments.options);
     inputs.extend(file.tables.held_out.clone());
     let run = file.run.clone();
     let (json, quiet) = (flags.json || run.json, flags.quiet || run.quiet);
@@ -40,9 +40,10 @@ pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
         (file.tables.positions, file.backdrop) = (None, None);
     }
 
-    let problem = console.watch("reading", |_| file.read(file.definition.fit.keep()))?;
-    let (model, seconds) = console
-        .compute("fitting", |monitor| irl::fit(&problem, &FitOptions::default(), monitor))?;
+    let keep = arguments.options.or(&file.definition.fit).keep();
+    let problem = console.watch("reading", |_| file.read(keep))?;
+    let (model, seconds) =
+        console.compute("fitting", |monitor| irl::fit(&problem, &arguments.options, monitor))?;
     // The estimates are printed even if a file then cannot be written, and the other way round.
     let printed = console.print(|| model.summary(), || model.json(), Some(seconds));
     console.warn(&model.record.warnings);

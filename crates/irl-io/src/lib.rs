@@ -25,7 +25,7 @@ pub use read_csv::CsvFile;
 pub use write_csv::write_csv;
 
 /// A fault in a file as a whole.
-fn in_file(path: &Path, message: impl Display) -> irl::Fault {
+fn in_file(path: &Path, message: impl Into<irl::Message>) -> irl::Fault {
     irl::Fault::new(path.display(), None, message)
 }
 

@@ -140,14 +140,13 @@ impl ProblemFile {
         Ok(file)
     }
 
-    /// Lays options over the file's own. A held-out table that they name is read with the rest.
-    pub fn override_fit(&mut self, options: &FitOptions) {
+    /// Lets options overrule the file on what is held out. A table is then read with the rest.
+    pub fn hold_out(&mut self, options: &FitOptions) {
         match &options.held_out {
             Some(HeldOut::Table(name)) => self.tables.held_out = Some(name.into()),
             Some(HeldOut::Share(_)) => self.tables.held_out = None,
             None => {}
         }
-        self.definition.fit = options.or(&self.definition.fit);
     }
 
     /// This file and all that it names, none of which an output may replace.

@@ -10,7 +10,7 @@ pyo3::import_exception!(serd_irl._errors, NoSolutionError);
 /// The exception for an error, with the command's message.
 pub fn exception(error: irl::Error) -> PyErr {
     match error {
-        irl::Error::Input(_) => PyValueError::new_err(error.to_string()),
+        irl::Error::Input(_) => PyValueError::new_err(error.spelt(irl::Spelling::Keywords)),
         irl::Error::NoSolution(why) => NoSolutionError::new_err(why),
         irl::Error::Cancelled => PyKeyboardInterrupt::new_err(()),
     }

@@ -3,10 +3,11 @@
 use std::{borrow::Cow, sync::Arc};
 
 use irl_grad::{Environment, Expert, Features, Lapse, Parameters};
+use irl_table::listed;
 use mdp_core::{Solution, SolveStatus, Solver, TOLERANCE, Task};
 
 use crate::{
-    Backup, Error, Model, Overrides, Policy, Problem, Reward, Temperature, error::listed, limits,
+    Backup, Error, Model, Overrides, Policy, Problem, Reward, Temperature, limits,
     posterior::levelled, transfer::outcome_probabilities,
 };
 

@@ -6,7 +6,10 @@ use irl_grad::{Monitor, Progress};
 use mdp_core::{Start, Step, random_stream};
 use rayon::prelude::*;
 
-use crate::{Agent, DEFAULT_SEED, Error, Frame, SimulateOptions, limits, starts::Starts};
+use crate::{
+    Agent, DEFAULT_SEED, Error, Frame, SimulateOptions, limits,
+    starts::{Starts, cannot_start},
+};
 
 /// Draws of a start and a goal before concluding that none are connected.
 const MOST_DRAWS: u64 = 100;
@@ -68,6 +71,6 @@ impl Agent<'_> {
                 break;
             }
         }
-        Err(problem.cannot_start(starts.start, starts.goal))
+        Err(cannot_start(problem, starts.start, starts.goal))
     }
 }

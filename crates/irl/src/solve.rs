@@ -1,10 +1,9 @@
 //! Values, the policy, and where the expert spends its time.
 
+use irl_table::listed;
 use mdp_core::Chain;
 
-use crate::{
-    Agent, Column, Error, Frame, Plan, Problem, SolveOptions, error::listed, starts::start_shares,
-};
+use crate::{Agent, Column, Error, Frame, Plan, Problem, SolveOptions, starts::start_shares};
 
 /// An agent's plan for a problem. Arrays use the indices of the problem's
 /// [environment](Problem::environment); with a horizon, the first step comes first.

@@ -1,35 +1,17 @@
 //! Where episodes begin, and where they are bound.
 
+use irl_table::{message, option, quoted};
 use mdp_core::Start;
 use rand::{Rng, RngExt, distr::weighted::WeightedIndex, seq::IndexedRandom};
 
 use crate::{Error, Plan, Problem, SimulateOptions};
 
-impl Problem {
-    /// Whether an episode bound for `goal` has a choice to make in a state.
-    pub(crate) fn has_choice(&self, state: usize, goal: Option<u32>) -> bool {
-        let mdp = self.environment().mdp;
-        !mdp.is_terminal(state) && goal != Some(mdp.place(state) as u32)
-    }
-
-    /// How often the demonstrations start in each state with each goal. If any are bound for
-    /// `goal`, only those count.
-    pub(crate) fn demonstrated_starts(&self, goal: Option<u32>) -> Vec<(Start, f64)> {
-        let mut starts = self.demonstrations().map(|steps| steps.starts()).unwrap_or_default();
-        if goal.is_some() && starts.iter().any(|(start, _)| start.goal == goal) {
-            starts.retain(|(start, _)| start.goal == goal);
-        }
-        starts
-    }
-
-    pub(crate) fn cannot_start(&self, state: Option<u32>, goal: Option<u32>) -> Error {
-        let name = |state: u32| crate::error::quoted(self.state_label(state as usize));
-        let from = state.map_or("any start".into(), |state| format!("state {}", name(state)));
-        let to = goal.map_or("an end".into(), name);
-        Error::input(format!(
-            "no episode leads from {from} to {to}; choose another --start or --goal"
-        ))
-    }
+pub(crate) fn cannot_start(problem: &Problem, state: Option<u32>, goal: Option<u32>) -> Error {
+    let name = |state: u32| quoted(problem.state_label(state as usize));
+    let from = state.map_or("any start".into(), |state| format!("state {}", name(state)));
+    let to = goal.map_or("an end".into(), name);
+    let cause = format!("no episode leads from {from} to {to}");
+    Error::input(message![cause, "; choose another ", option("start"), " or ", option("goal")])
 }
 
 /// The distribution of first states, over those from which the plan goes anywhere.
@@ -54,7 +36,7 @@ pub(crate) fn start_shares(
     }
     let total: f64 = shares.iter().sum();
     if total == 0.0 {
-        return Err(problem.cannot_start(start, goal));
+        return Err(cannot_start(problem, start, goal));
     }
     Ok(shares.into_iter().map(|share| share / total).collect())
 }

@@ -1,10 +1,11 @@
 //! The dynamics that an agent meets: the model's where labels match, and otherwise counted.
 
 use irl_grad::Environment;
+use irl_table::listed;
 use mdp_core::{Demonstrations, OutcomeModels};
 use rustc_hash::FxHashMap;
 
-use crate::{Error, Model, OutcomeModel, Problem, error::listed};
+use crate::{Error, Model, OutcomeModel, Problem};
 
 /// The real and the believed probability of each of the problem's outcomes.
 pub(crate) fn outcome_probabilities(

@@ -100,7 +100,7 @@ fn read(path: &Path, columns: &[(String, String)]) -> Result<Vec<Vec<Point>>, Er
     let mut required = |at: usize| {
         sheet.required(
             headings[at],
-            &format!("Rename it, or pass --columns {}=ITS_NAME", STANDARD[at]),
+            format!("Rename it, or pass --columns {}=ITS_NAME", STANDARD[at]),
         )
     };
     let (episode, x, y) = (required(0)?, required(1)?, required(2)?);

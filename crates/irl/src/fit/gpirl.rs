@@ -2,12 +2,13 @@
 
 use gpirl_vi::{Fit, Inducing, Input, Kernel, KernelFit, Settings};
 use irl_grad::Status;
+use irl_table::{listed, quoted};
 
 use super::Job;
 use crate::{
     Agent, Backup, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, KernelFeature, Method, Model,
     Overrides, PosteriorOptions, Prior, Problem, Process, Record, Reward, Warp,
-    error::{listed, quoted},
+    posterior::{conditional, earners, explain_process},
     transfer::unobserved,
 };
 
@@ -16,7 +17,7 @@ pub(super) fn fit(job: Job) -> Result<Model, Error> {
     let backup = options.backup();
     let settings = settings(job, backup)?;
     let fit = gpirl_vi::fit_watched(problem.environment(), training, &settings, monitor)
-        .map_err(|error| problem.explain_process(error))?;
+        .map_err(|error| explain_process(problem, error))?;
     if fit.status == Status::Cancelled {
         return Err(Error::Cancelled);
     }
@@ -71,7 +72,7 @@ fn settings(job: Job, backup: Backup) -> Result<Settings, Error> {
         temperature,
         kernel: kernel(problem, options)?,
         inducing: inducing(problem, options)?,
-        covariance: options.covariance.unwrap_or_default().into(),
+        covariance: conditional(options.covariance.unwrap_or_default()),
         max_iterations: options.max_iterations.unwrap_or(Settings::default().max_iterations),
         seed: options.seed.unwrap_or(DEFAULT_SEED),
     })
@@ -139,7 +140,7 @@ fn process(problem: &Problem, fit: &Fit, options: &FitOptions) -> Process {
         unit,
         width,
     };
-    let earners = problem.earners();
+    let earners = earners(problem);
     Process {
         rewards: Vec::new(),
         centred: !problem.can_end(),

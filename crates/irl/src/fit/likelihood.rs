@@ -1,6 +1,7 @@
 //! `serd` and `mdce`: options in, labels out.
 
 use irl_grad::{Lapse, Status};
+use irl_table::{listed, quoted};
 use serd::{DynamicsFit, Finding, Fit, Settings};
 
 use super::Job;
@@ -8,7 +9,6 @@ use crate::{
     Backup, Beliefs, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, Interval, Method, Model,
     Optimiser, Prior, Problem, Record, Temperature,
     agent::{check_temperature, expert},
-    error::{listed, quoted},
     limits,
 };
 

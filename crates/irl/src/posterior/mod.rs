@@ -2,13 +2,13 @@
 
 mod process;
 
-use std::collections::BTreeMap;
-
 use gpirl_vi::Rewards;
 pub use gpirl_vi::{Band, Normal};
+use irl_table::quoted;
 pub use process::{Earner, KernelFeature, Process, RewardEstimate};
+pub(crate) use process::{conditional, earners, explain_process};
 
-use crate::{Agent, DEFAULT_SEED, Error, PosteriorOptions, Problem, error::quoted, limits};
+use crate::{Agent, DEFAULT_SEED, Error, PosteriorOptions, Problem, limits};
 
 const DEFAULT_LEVEL: f64 = 0.9;
 /// The fewest and the most policies that are drawn by default.
@@ -58,12 +58,14 @@ impl<'a> Agent<'a> {
                 "--samples is {count}; on this problem the limit is {most}"
             )));
         }
-        let goal = problem.find_given(&options.goal)?.or_else(|| most_frequent_goal(problem));
+        let goal = problem
+            .find_given(&options.goal)?
+            .or_else(|| problem.goals_by_frequency().first().copied());
         let draws = options
             .draws
             .unwrap_or((DRAWN_PAIRS / environment.mdp.pairs()).clamp(DRAWS[0], DRAWS[1]));
         let level = options.level.unwrap_or(DEFAULT_LEVEL);
-        let explain = |error| problem.explain_process(error);
+        let explain = |error| explain_process(problem, error);
         let policies = rewards
             .policies(environment, &self.expert, &self.parameters, goal, draws, seed)
             .map_err(explain)?;
@@ -101,7 +103,7 @@ impl Posterior<'_> {
 fn estimates(problem: &Problem, rewards: &Rewards) -> Vec<RewardEstimate> {
     let normals = if problem.can_end() { rewards.raw() } else { rewards.centred() };
     let estimate = |(earner, Normal { mean, sd })| RewardEstimate { earner, mean, sd };
-    problem.earners().into_iter().zip(normals).map(estimate).collect()
+    earners(problem).into_iter().zip(normals).map(estimate).collect()
 }
 
 /// Rewards as they are reported: less their average, unless episodes can end.
@@ -139,13 +141,4 @@ fn contrast(
         })
     };
     Ok(rewards.contrast(row(&labels[..each])?, row(&labels[each..])?))
-}
-
-fn most_frequent_goal(problem: &Problem) -> Option<u32> {
-    let mut episodes: BTreeMap<u32, f64> =
-        problem.goals().iter().map(|&goal| (goal, 0.0)).collect();
-    for (start, count) in problem.demonstrated_starts(None) {
-        start.goal.inspect(|&goal| *episodes.entry(goal).or_default() += count);
-    }
-    episodes.into_iter().rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(goal, _)| goal)
 }

@@ -4,10 +4,11 @@
 
 use gpirl_vi::{Input, Kernel, Rewards};
 use irl_grad::Features;
+use irl_table::listed;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Covariance, Error, Problem, error::listed};
+use crate::{Covariance, Error, Problem};
 
 /// A posterior over reward functions of the features.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,7 +92,7 @@ impl Process {
                     .into(),
             );
         }
-        let mut row_of: FxHashMap<Earner, usize> = problem.earners().into_iter().zip(0..).collect();
+        let mut row_of: FxHashMap<Earner, usize> = earners(problem).into_iter().zip(0..).collect();
         let columns = self.features.len();
         let same_row = |(point, earner): (usize, &Earner)| {
             let own = self.inducing_features.get(point * columns..(point + 1) * columns);
@@ -119,9 +120,9 @@ impl Process {
             inducing: self.inducing_features.clone(),
             mean: self.mean.clone(),
             precision: self.precision.clone(),
-            covariance: self.covariance.into(),
+            covariance: conditional(self.covariance),
         };
-        posterior.predict(&features, &rows).map_err(|error| problem.explain_process(error))
+        posterior.predict(&features, &rows).map_err(|error| explain_process(problem, error))
     }
 
     /// The problem's features, in the model's order.
@@ -151,39 +152,29 @@ impl Process {
     }
 }
 
-impl Problem {
-    /// What earns each row of the features.
-    pub(crate) fn earners(&self) -> Vec<Earner> {
-        let earner = |pair: usize| Earner {
-            state: self.state_label(self.mdp().state_of(pair)).into(),
-            action: self
-                .action_of(pair)
-                .filter(|_| self.features_by_action())
-                .map(|action| self.actions().get(action).into()),
-        };
-        self.pair_of_each_row().into_iter().map(earner).collect()
-    }
+/// What earns each row of the features.
+pub(crate) fn earners(problem: &Problem) -> Vec<Earner> {
+    let earner = |pair: usize| Earner {
+        state: problem.state_label(problem.mdp().state_of(pair)).into(),
+        action: problem
+            .action_of(pair)
+            .filter(|_| problem.features_by_action())
+            .map(|action| problem.actions().get(action).into()),
+    };
+    problem.pair_of_each_row().into_iter().map(earner).collect()
+}
 
-    /// Whether choices can end an episode. If not, they are blind to a constant in the rewards.
-    pub(crate) fn can_end(&self) -> bool {
-        !self.goals().is_empty()
-            || (0..self.mdp().states()).any(|state| self.mdp().is_terminal(state))
-    }
-
-    pub(crate) fn explain_process(&self, error: gpirl_vi::Error) -> Error {
-        match error {
-            gpirl_vi::Error::Likelihood(error) => self.explain(error),
-            gpirl_vi::Error::Indefinite(_) => Error::NoSolution(error.to_string()),
-            gpirl_vi::Error::Setting(message) => Error::input(message),
-        }
+pub(crate) fn explain_process(problem: &Problem, error: gpirl_vi::Error) -> Error {
+    match error {
+        gpirl_vi::Error::Likelihood(error) => problem.explain(error),
+        gpirl_vi::Error::Indefinite(_) => Error::NoSolution(error.to_string()),
+        gpirl_vi::Error::Setting(message) => Error::input(message),
     }
 }
 
-impl From<Covariance> for gpirl_vi::Covariance {
-    fn from(covariance: Covariance) -> Self {
-        match covariance {
-            Covariance::Diagonal => Self::Diagonal,
-            Covariance::Full => Self::Full,
-        }
+pub(crate) fn conditional(covariance: Covariance) -> gpirl_vi::Covariance {
+    match covariance {
+        Covariance::Diagonal => gpirl_vi::Covariance::Diagonal,
+        Covariance::Full => gpirl_vi::Covariance::Full,
     }
 }

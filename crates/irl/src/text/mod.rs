@@ -6,7 +6,7 @@ mod summary;
 
 pub use json::Seconds;
 
-use crate::error::printable;
+use irl_table::printable;
 
 /// A number to about five significant digits.
 fn short(value: f64) -> String {

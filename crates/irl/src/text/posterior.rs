@@ -92,7 +92,7 @@ impl Posterior<'_> {
             ["least certain state", "likeliest action", "probability", &from, "to", "doubt"];
         sections.push(aligned(&header, 2, rows, IN_JSON));
         if let Some(goal) = self.goal {
-            let goal = crate::error::quoted(self.problem.state_label(goal as usize));
+            let goal = irl_table::quoted(self.problem.state_label(goal as usize));
             sections.push(format!("the policy is for the goal {goal}\n"));
         }
         if !self.samples.is_empty() {

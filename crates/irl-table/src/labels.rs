@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Cell, error::quoted, limits};
+use crate::{Cell, limits, listed, quoted};
 
 /// A list of labels that can be searched in constant time.
 #[derive(Clone, Debug, Default)]
@@ -50,8 +50,9 @@ impl Labels {
         self.find_cell(Cell::Text(label)).map(|index| index as usize)
     }
 
+    /// The index of a cell's label, as [`find`](Self::find) matches it.
     #[inline(always)]
-    pub(crate) fn find_cell(&self, cell: Cell) -> Option<u32> {
+    pub fn find_cell(&self, cell: Cell) -> Option<u32> {
         match (self.exact_cell(cell), cell) {
             (None, Cell::Text(text)) => self.respelt(text),
             (None, Cell::Number(number)) => self.respelt(&number.to_string()),
@@ -60,7 +61,7 @@ impl Labels {
     }
 
     /// The index of the label that is another spelling of the same number or the same letters.
-    pub(crate) fn respelt(&self, text: &str) -> Option<u32> {
+    pub fn respelt(&self, text: &str) -> Option<u32> {
         let is_whole = |text: &str| {
             let digits = text.strip_prefix('-').unwrap_or(text);
             !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
@@ -120,7 +121,7 @@ impl Labels {
 
     /// The index of a cell's label, which is added if it is new. `kind` names it in a refusal.
     #[inline(always)]
-    pub(crate) fn intern(&mut self, cell: Cell, kind: &str) -> Result<u32, String> {
+    pub fn intern(&mut self, cell: Cell, kind: &str) -> Result<u32, String> {
         match self.exact_cell(cell) {
             Some(index) => Ok(index),
             None => self.add(cell, kind),
@@ -146,7 +147,8 @@ impl Labels {
         }
     }
 
-    pub(crate) fn find_or_push(&mut self, label: &str) -> u32 {
+    /// The index of a label, which is added if it is new.
+    pub fn find_or_push(&mut self, label: &str) -> u32 {
         self.exact(label).unwrap_or_else(|| self.push(label))
     }
 
@@ -177,14 +179,14 @@ impl Labels {
     }
 
     /// The message for a label that is not here, with the nearest one that is.
-    pub(crate) fn unknown(&self, kind: &str, label: impl std::fmt::Display) -> String {
+    pub fn unknown(&self, kind: &str, label: impl std::fmt::Display) -> String {
         let label = label.to_string();
         if label.is_empty() {
             return format!("the {kind} is empty; fill it in");
         }
         let cure = match nearest(&label, self.iter()) {
             Some(near) => format!("did you mean {}?", quoted(near)),
-            None => format!("the problem has {}", crate::error::listed(self.iter())),
+            None => format!("the problem has {}", listed(self.iter())),
         };
         format!("there is no {kind} {}; {cure}", quoted(label))
     }

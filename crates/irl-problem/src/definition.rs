@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use irl_options::FitOptions;
+use irl_table::{Error, Frame, Labels, Table};
 use serde::{Deserialize, Deserializer, Serialize};
-
-use crate::{Error, FitOptions, Frame, Labels, Table};
 
 /// Everything about a problem that is not in its tables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Definition {
     /// The demonstration table's own headings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub columns: Columns,
-    /// Options for [`fit`](crate::fit), which its caller's options override.
+    /// Options for a fit, which its caller's options override.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fit: FitOptions,
 }
@@ -52,7 +52,7 @@ impl Definition {
         self.recorded_actions != Some(false)
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
         let discount = self.discount;
         if !(0.0..=1.0).contains(&discount) {
             let hint = match discount > 1.0 && discount <= 100.0 {
@@ -148,7 +148,7 @@ impl<T> Default for Tables<T> {
 }
 
 impl<T: Table> Tables<T> {
-    pub(super) fn borrowed(&mut self) -> Tables<&mut dyn Table> {
+    pub(crate) fn borrowed(&mut self) -> Tables<&mut dyn Table> {
         fn erased<T: Table>(table: &mut Option<T>) -> Option<&mut dyn Table> {
             table.as_mut().map(|table| table as _)
         }
@@ -161,15 +161,6 @@ impl<T: Table> Tables<T> {
             order: self.order.clone(),
         }
     }
-}
-
-/// Whether demonstrations are kept as episodes, or only counted.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Keep {
-    /// Episodes, which every method and option can use.
-    Episodes,
-    /// Counts, whose memory does not grow with the rows. See [`FitOptions::keep`].
-    Counts,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
 
 use super::Beliefs;
-use crate::error::quoted;
+use irl_table::quoted;
 
 /// How noisy the expert's choices are.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -19,7 +19,8 @@ pub enum Temperature {
 }
 
 impl Temperature {
-    pub(crate) const DEFAULT: f64 = 1.0;
+    /// The temperature unless another is given.
+    pub const DEFAULT: f64 = 1.0;
 }
 
 impl FromStr for Temperature {

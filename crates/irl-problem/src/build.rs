@@ -3,15 +3,15 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use irl_grad::Features;
+use irl_table::{Error, Fault, Table, limits};
 
-use super::{
+use crate::{
     Definition, Keep, Observed, Problem, Tables, Unrolled, features, infer,
     record::Record,
-    structure::{self, Structure},
-    transitions,
+    structure, transitions,
+    unroll::check_horizon,
     walk::{self, Walked},
 };
-use crate::{Error, Fault, Table, limits};
 
 impl Problem {
     /// Validates tables from any source.
@@ -156,13 +156,8 @@ fn build(
 
     let mut problem = problem.with_goals_and_warnings();
     let Problem { definition, structure, features, goals, .. } = &problem;
-    let Structure { mdp, dynamics, .. } = &**structure;
     if let Some(horizon) = definition.horizon {
-        problem.unrolled = Some(Arc::new(Unrolled {
-            mdp: mdp.unroll(horizon)?,
-            dynamics: dynamics.unroll(mdp, horizon),
-            features: features.unroll(mdp, horizon),
-        }));
+        problem.unrolled = Some(Arc::new(Unrolled::new(structure, features, horizon)?));
     } else if definition.discount == 1.0 && definition.terminal.is_empty() && goals.is_empty() {
         let message = "the discount is 1 but no episode ever ends; lower it, or add `terminal` \
                        states, goals or a `horizon`";
@@ -179,18 +174,4 @@ fn gather<T>(faults: &mut Vec<Fault>, result: Result<T, Error>) -> Option<T> {
             }
         })
         .ok()
-}
-
-fn check_horizon(Structure { mdp, .. }: &Structure, definition: &Definition) -> Result<(), Error> {
-    let longest = limits::UNROLLED_TRANSITIONS / mdp.entries().max(mdp.pairs());
-    match definition.horizon.filter(|&horizon| horizon > longest) {
-        Some(horizon) => Err(Error::in_key(
-            "horizon",
-            format!(
-                "the horizon is {horizon}, past the limit of {longest} for a problem of this size; \
-                 shorten it, or use a discount below 1 instead"
-            ),
-        )),
-        None => Ok(()),
-    }
 }

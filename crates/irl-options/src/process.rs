@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::values::as_typed;
 
-/// What [`Agent::posterior`](crate::Agent::posterior) works out.
+/// What is asked of a posterior.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
@@ -45,7 +45,7 @@ pub(super) fn labels<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, 
 
 pub(super) fn numbers<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<f64>, D::Error> {
     let number = |text: &String| {
-        let fault = |_| D::Error::custom(format!("{} is not a number", crate::error::quoted(text)));
+        let fault = |_| D::Error::custom(format!("{} is not a number", irl_table::quoted(text)));
         text.trim().parse().map_err(fault)
     };
     labels(from)?.iter().map(number).collect()

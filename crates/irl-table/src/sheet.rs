@@ -1,11 +1,8 @@
 //! One pass over a table: its headings, its cells as labels and numbers, and its faults.
 
-use super::{number::Numbers, rows::Row};
 use crate::{
-    Cell, Error, Fault, Labels, Rows, Table,
-    error::{listed, quoted},
-    labels::nearest,
-    limits,
+    Cell, Error, Fault, Labels, Message, Rows, Table, labels::nearest, limits, listed, message,
+    number::Numbers, quoted, rows::Row,
 };
 
 /// Whether two headings differ only in padding, letter case, or the mark between words.
@@ -66,28 +63,33 @@ impl<'a> Sheet<'a> {
     }
 
     /// The column under a heading. Without one, the message ends in `cure`.
-    pub fn required(&mut self, heading: &str, cure: &str) -> Result<usize, Error> {
+    pub fn required(&mut self, heading: &str, cure: impl Into<Message>) -> Result<usize, Error> {
         self.optional(heading)?.ok_or_else(|| {
             let others = self.unclaimed().map(|(_, heading)| heading);
             let found = match nearest(heading, others) {
                 Some(near) => format!("is it {}?", quoted(near)),
                 None => format!("the header has {}.", listed(&self.header[self.first_named..])),
             };
-            self.bad_header(format!("there is no column {}; {found} {cure}", quoted(heading)))
+            self.bad_header(message![
+                format!("there is no column {}; {found} ", quoted(heading)),
+                cure.into()
+            ])
         })
     }
 
     /// The named columns that have not been asked for.
-    pub(crate) fn unclaimed(&self) -> impl Iterator<Item = (usize, &str)> {
+    pub fn unclaimed(&self) -> impl Iterator<Item = (usize, &str)> {
         let headings = self.header.iter().map(String::as_str).enumerate();
         headings.filter(|&(column, heading)| !self.claimed[column] && !heading.is_empty())
     }
 
-    pub(crate) fn bad_header(&self, message: String) -> Error {
+    /// A fault on the line of the header.
+    pub fn bad_header(&self, message: impl Into<Message>) -> Error {
         Fault::new(self.name(), self.table.header_line(), message).into()
     }
 
-    pub(crate) fn name(&self) -> &str {
+    /// What messages call the table.
+    pub fn name(&self) -> &str {
         self.table.name()
     }
 
@@ -106,7 +108,7 @@ impl<'a> Sheet<'a> {
 
     /// Moves to the next row that is not blank, unless enough faults have been found.
     #[inline(always)]
-    pub(crate) fn next_row(&mut self) -> Result<bool, Error> {
+    pub fn next_row(&mut self) -> Result<bool, Error> {
         while !self.is_full() {
             let Some(row) = self.batch.after(&self.row) else {
                 if self.next_batch()? { continue } else { return Ok(false) }
@@ -143,11 +145,12 @@ impl<'a> Sheet<'a> {
     }
 
     /// The columns in mid-table that have no heading.
-    pub(crate) fn gaps(&self) -> Vec<usize> {
+    pub fn gaps(&self) -> Vec<usize> {
         (self.first_named..self.header.len()).filter(|&at| self.header[at].is_empty()).collect()
     }
 
-    pub(crate) fn check_empty(&self, columns: &[usize]) -> Result<(), String> {
+    /// Refuses a filled cell in any of these columns, which have no heading.
+    pub fn check_empty(&self, columns: &[usize]) -> Result<(), String> {
         match columns.iter().map(|&column| self.cell(column)).find(|&cell| cell != Cell::Empty) {
             Some(cell) => {
                 Err(format!("{} is in a column without a heading; name it", quoted(cell)))
@@ -190,7 +193,7 @@ impl<'a> Sheet<'a> {
 
     /// A cell as one of `labels`, or `None` if it or its whole column is missing.
     #[inline(always)]
-    pub(crate) fn label_or_none(
+    pub fn label_or_none(
         &self,
         column: Option<usize>,
         labels: &Labels,
@@ -206,23 +209,25 @@ impl<'a> Sheet<'a> {
 
     /// A cell as one of `labels`.
     #[inline(always)]
-    pub(crate) fn label(&self, column: usize, labels: &Labels, kind: &str) -> Result<u32, String> {
+    pub fn label(&self, column: usize, labels: &Labels, kind: &str) -> Result<u32, String> {
         let cell = self.cell(column);
         labels.find_cell(cell).ok_or_else(|| labels.unknown(kind, cell))
     }
 
-    pub(crate) fn report(&mut self, line: Option<u32>, message: String) {
+    /// Notes a fault, unless there are enough already.
+    pub fn report(&mut self, line: Option<u32>, message: impl Into<Message>) {
         if !self.is_full() {
             self.faults.push(Fault::new(self.table.name(), line, message));
         }
     }
 
-    pub(crate) fn is_full(&self) -> bool {
+    /// Whether enough faults have been found.
+    pub fn is_full(&self) -> bool {
         self.faults.len() >= limits::FAULTS
     }
 
     /// Ends the rows: only now is it known whether a number could be read two ways.
-    pub(crate) fn finish(&mut self) -> Result<(), Error> {
+    pub fn finish(&mut self) -> Result<(), Error> {
         let numbers = std::mem::take(&mut self.numbers);
         if let Some((line, text)) = numbers.ambiguous(self.table.suggests_decimal_commas()) {
             let (whole, decimal) = (text.replace(['.', ','], ""), text.replace(',', "."));
@@ -236,14 +241,15 @@ impl<'a> Sheet<'a> {
     }
 
     /// The faults so far, as an error.
-    pub(crate) fn check(&mut self) -> Result<(), Error> {
+    pub fn check(&mut self) -> Result<(), Error> {
         match self.faults.is_empty() {
             true => Ok(()),
             false => Err(Error::Input(std::mem::take(&mut self.faults))),
         }
     }
 
-    pub(crate) fn no_rows(&self) -> Error {
+    /// The error for a table that has nothing below its header.
+    pub fn no_rows(&self) -> Error {
         Fault::new(self.name(), None, "there are no rows below the header; add the data").into()
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{NONE, Vocabulary};
-use crate::{Error, Labels, Sheet, Table, error::quoted};
+use irl_table::{Error, Labels, Sheet, Table, quoted};
+
+use crate::{NONE, Vocabulary};
 
 /// One row of transitions.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub state: u32,
     pub action: u32,
     pub next: u32,
@@ -32,21 +33,21 @@ impl Link {
 
 /// How a table gives the dynamics.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Form {
+pub(crate) enum Form {
     Known,
     Tied,
     PerPair,
 }
 
 /// Transitions in any order, not yet checked against each other.
-pub(super) struct Links {
+pub(crate) struct Links {
     pub source: String,
     pub form: Form,
     pub rows: Vec<Link>,
     pub vocabulary: Vocabulary,
 }
 
-pub(super) fn read(table: &mut dyn Table, order: Vocabulary) -> Result<Links, Error> {
+pub(crate) fn read(table: &mut dyn Table, order: Vocabulary) -> Result<Links, Error> {
     const CURE: &str = "Transitions have state, action and next_state, then probability, or model \
                         and outcome, or nothing";
     let mut sheet = Sheet::open(table, &["state", "action", "next_state"])?;

@@ -1,13 +1,13 @@
 //! Rows of transitions, checked against each other and laid out as an MDP.
 
+use irl_table::{Error, Fault, limits, quoted};
 use mdp_core::{Dynamics, Mdp, OutcomeModels};
 use rustc_hash::FxHashSet;
 
-use super::{
+use crate::{
     Definition, NONE, Vocabulary,
     transitions::{Form, Link, Links},
 };
-use crate::{Error, Fault, error::quoted, limits};
 
 /// How far the probabilities of one action may be from summing to 1, as after rounding.
 const SUM_TOLERANCE: f64 = 0.005;
@@ -62,7 +62,7 @@ type DeadEnd = (u32, Option<u32>);
 
 /// Lays out the MDP. A state that has no action and is not terminal becomes a destination, and is
 /// also returned as a dead end: only the demonstrations can tell if it is a goal.
-pub(super) fn build(
+pub(crate) fn build(
     mut links: Links,
     definition: &Definition,
 ) -> Result<(Structure, Vec<DeadEnd>), Error> {

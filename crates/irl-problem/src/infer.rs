@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use irl_table::{Cell, Error, Fault, Labels, Table};
 use rustc_hash::FxHashMap;
 
-use super::{
+use crate::{
     Definition, Vocabulary,
     structure::Structure,
     transitions::{Form, Link, Links},
     walk::{self, Move, Sink},
 };
-use crate::{Cell, Error, Fault, Labels, Table};
 
 /// The first line on which each state, action and successor was seen.
 struct Seen(FxHashMap<(u32, u32, u32), u32>);
@@ -24,7 +24,7 @@ impl Sink for Seen {
     }
 }
 
-pub(super) fn links(
+pub(crate) fn links(
     table: &mut dyn Table,
     definition: &Definition,
     order: Vocabulary,
@@ -71,7 +71,7 @@ fn labels(
 }
 
 /// Refuses to assume that what was never chosen could not have been: that biases the weights.
-pub(super) fn check_all_seen(structure: &Structure, source: &str) -> Result<(), Error> {
+pub(crate) fn check_all_seen(structure: &Structure, source: &str) -> Result<(), Error> {
     let Structure { vocabulary, mdp, .. } = structure;
     let actions = vocabulary.actions.len();
     let lacking = |&state: &usize| !mdp.is_terminal(state) && mdp.pairs_of(state).len() < actions;

@@ -1,9 +1,9 @@
 //! A problem as tables again, to be written or sent to another process.
 
+use irl_table::{Column, Error, Frame};
 use mdp_core::{Demonstrations, Dynamics, Step};
 
-use super::{Definition, NONE, Problem, Tables, structure::Structure};
-use crate::{Column, Error, Frame};
+use crate::{Definition, NONE, Problem, Tables, structure::Structure};
 
 impl Problem {
     /// A definition and tables from which [`Problem::new`] makes this problem again, but for its
@@ -29,13 +29,14 @@ impl Problem {
         Ok((Definition { goals, ..self.definition.clone() }, tables))
     }
 
-    pub(crate) fn state_column(&self, states: impl IntoIterator<Item = Option<usize>>) -> Column {
-        let code =
-            |state: Option<usize>| state.map_or(NONE, |at| (at % self.states().len()) as u32);
+    /// The labels of some states, as a column. `None` is an empty cell.
+    pub fn state_column(&self, states: impl IntoIterator<Item = Option<usize>>) -> Column {
+        let code = |state: Option<usize>| state.map_or(NONE, |at| self.place_of(at) as u32);
         Column::Coded(self.states().clone(), gathered(states.into_iter().map(code)))
     }
 
-    pub(crate) fn action_column(&self, pairs: impl IntoIterator<Item = Option<usize>>) -> Column {
+    /// The actions of some pairs, as a column. `None` and an exit are empty cells.
+    pub fn action_column(&self, pairs: impl IntoIterator<Item = Option<usize>>) -> Column {
         let code = |pair: Option<usize>| {
             pair.and_then(|at| self.action_of(at)).map_or(NONE, |at| at as u32)
         };
@@ -95,7 +96,7 @@ impl Problem {
     }
 
     /// Episodes under this problem's own headings, so that it can read them back.
-    pub(crate) fn episode_table(&self, name: &str, episodes: &[Vec<Step>]) -> Frame {
+    pub fn episode_table(&self, name: &str, episodes: &[Vec<Step>]) -> Frame {
         let chained = episodes
             .iter()
             .flat_map(|steps| steps.array_windows())

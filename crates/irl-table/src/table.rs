@@ -1,17 +1,8 @@
 //! Rows from any source. Every input is validated through the one [`Table`] trait.
 
-mod frame;
-mod number;
-mod rows;
-mod sheet;
-
 use std::fmt;
 
-pub use frame::{Column, Frame};
-pub use rows::Rows;
-pub use sheet::{Sheet, same_heading};
-
-use crate::Fault;
+use crate::{Fault, Rows};
 
 /// One cell of a [`Table`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +39,7 @@ impl fmt::Display for Cell<'_> {
     }
 }
 
-/// A source of rows, such as a CSV file or a [`Frame`].
+/// A source of rows, such as a CSV file or a [`Frame`](crate::Frame).
 pub trait Table {
     /// What messages call this table.
     fn name(&self) -> &str;

@@ -1,30 +1,34 @@
 //! Between users' labels and the indices of the layers below.
 
-use crate::{Error, Problem, error::quoted, limits};
+use irl_table::{Error, limits, quoted};
+
+use crate::Problem;
 
 impl Problem {
-    pub(crate) fn find_state(&self, label: &str) -> Result<u32, Error> {
+    /// The index of a state.
+    pub fn find_state(&self, label: &str) -> Result<u32, Error> {
         let found = self.states().find(label.trim()).map(|state| state as u32);
         found.ok_or_else(|| Error::input(self.states().unknown("state", label)))
     }
 
     /// The state that an option names, if it was given.
-    pub(crate) fn find_given(&self, label: &Option<String>) -> Result<Option<u32>, Error> {
+    pub fn find_given(&self, label: &Option<String>) -> Result<Option<u32>, Error> {
         label.as_deref().map(|label| self.find_state(label)).transpose()
     }
 
     /// The index of a feature. As in any heading, letter case matters only where it must.
-    pub(crate) fn find_feature(&self, name: &str) -> Option<usize> {
+    pub fn find_feature(&self, name: &str) -> Option<usize> {
         self.feature_names.find(name).or_else(|| {
             self.features.table()?;
             let names = &self.feature_names;
-            let mut alike = (0..names.len()).filter(|&at| crate::same_heading(names.get(at), name));
+            let mut alike =
+                (0..names.len()).filter(|&at| irl_table::same_heading(names.get(at), name));
             alike.next().filter(|_| alike.next().is_none())
         })
     }
 
     /// An error of the layers below, in this problem's labels.
-    pub(crate) fn explain(&self, error: irl_grad::Error) -> Error {
+    pub fn explain(&self, error: irl_grad::Error) -> Error {
         match error {
             irl_grad::Error::NoFiniteValue => Error::NoSolution(
                 "there is no finite value: going round in cycles for ever pays better than ending. \
@@ -48,10 +52,7 @@ impl Problem {
     }
 
     /// Named weights as feature indices.
-    pub(crate) fn index_weights(
-        &self,
-        named: &[(String, f64)],
-    ) -> Result<Vec<(usize, f64)>, Error> {
+    pub fn index_weights(&self, named: &[(String, f64)]) -> Result<Vec<(usize, f64)>, Error> {
         let mut given = vec![false; self.feature_names().len()];
         let index = |(name, value): &(String, f64)| {
             let unknown = || Error::input(self.feature_names().unknown("feature", name));

@@ -1,17 +1,17 @@
 //! Demonstrated moves, checked against the transitions and counted.
 
+use irl_table::listed;
 use mdp_core::{Demonstrations, Recorder, Step};
 
-use super::{
+use crate::{
     Definition, Keep,
     structure::Structure,
     walk::{Move, Sink},
 };
-use crate::error::listed;
 
 const BATCH: usize = 1024;
 
-pub(super) struct Record<'a> {
+pub(crate) struct Record<'a> {
     structure: &'a Structure,
     definition: &'a Definition,
     recorder: Recorder,

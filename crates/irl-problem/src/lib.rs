@@ -1,25 +1,28 @@
-//! A decision problem with labels, validated once.
+#![doc = include_str!("../README.md")]
 
 mod build;
 mod by_name;
 mod definition;
 mod export;
 mod features;
+mod goals;
 mod infer;
 mod record;
 mod structure;
 mod transitions;
+mod unroll;
 mod walk;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-pub use definition::{Columns, Definition, Keep, Tables, UnseenActions, Vocabulary};
+pub use definition::{Columns, Definition, Tables, UnseenActions, Vocabulary};
 use irl_grad::{Environment, Features};
-use mdp_core::{Demonstrations, Dynamics, Mdp};
+use irl_options::Keep;
+use irl_table::Labels;
+use mdp_core::{Demonstrations, Mdp};
 use serde::{Deserialize, Serialize};
 use structure::Structure;
-
-use crate::Labels;
+use unroll::Unrolled;
 
 /// The index of nothing.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -50,13 +53,6 @@ struct Observed {
     steps: Demonstrations,
     goals: BTreeSet<u32>,
     warnings: Vec<String>,
-}
-
-#[derive(Debug, PartialEq)]
-struct Unrolled {
-    mdp: Mdp,
-    dynamics: Dynamics,
-    features: Features,
 }
 
 /// A picture to draw maps over. Positions are then its pixels, with y growing downwards.
@@ -113,21 +109,8 @@ impl Problem {
         }
     }
 
-    /// The label of a state.
-    pub fn state_label(&self, state: usize) -> &str {
-        self.states().get(state % self.states().len())
-    }
-
-    /// The index of a pair's action among [`actions`](Self::actions). An exit has none.
-    pub fn action_of(&self, pair: usize) -> Option<usize> {
-        let actions = &self.structure.action_of_pair;
-        let past_horizon = self.definition.horizon.is_some_and(|last| pair >= last * actions.len());
-        let action = actions[pair % actions.len()];
-        (action != NONE && !past_horizon).then_some(action as usize)
-    }
-
     /// The first pair that earns each row of the features.
-    pub(crate) fn pair_of_each_row(&self) -> Vec<usize> {
+    pub fn pair_of_each_row(&self) -> Vec<usize> {
         let mut pairs = vec![0; self.features.rows()];
         for pair in (0..self.features.pairs()).rev() {
             if let Some(row) = self.features.row_of(pair) {
@@ -139,7 +122,7 @@ impl Problem {
 
     /// The name of each learned dynamics model in turn, with the labels of its outcomes. A pair's
     /// own model is named `state/action`, and its outcomes are its successors.
-    pub(crate) fn outcome_models(&self) -> Vec<(String, Vec<&str>)> {
+    pub fn outcome_models(&self) -> Vec<(String, Vec<&str>)> {
         let Structure { vocabulary, mdp, dynamics, outcome_labels, .. } = &*self.structure;
         let Some(models) = dynamics.models() else { return Vec::new() };
         if !outcome_labels.is_empty() {

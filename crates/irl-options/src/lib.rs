@@ -1,5 +1,4 @@
-//! The options of each operation. One struct serves the library, the command's flags, a problem
-//! file's `[fit]` table and Python's keywords. `None` asks for the default.
+#![doc = include_str!("../README.md")]
 
 mod choices;
 mod fit;
@@ -7,7 +6,7 @@ mod process;
 mod values;
 
 pub use choices::{Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy, Prior, Warp};
-pub use fit::FitOptions;
+pub use fit::{FitOptions, Keep};
 pub use process::PosteriorOptions;
 use serde::Deserialize;
 pub use values::{HeldOut, Temperature};
@@ -38,7 +37,7 @@ pub struct Overrides {
     pub lapse_rate: Option<f64>,
 }
 
-/// What [`Agent::solve`](crate::Agent::solve) works out besides values and the policy.
+/// What solving works out besides values and the policy.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
@@ -57,7 +56,7 @@ pub struct SolveOptions {
     pub occupancy: bool,
 }
 
-/// What [`Agent::simulate`](crate::Agent::simulate) plays.
+/// What a simulation plays.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(deny_unknown_fields)]

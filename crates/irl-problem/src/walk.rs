@@ -5,12 +5,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Columns, Definition, Vocabulary};
-use crate::{Cell, Error, Labels, Sheet, Table, error::quoted};
+use irl_table::{Cell, Error, Labels, Sheet, Table, quoted};
+
+use crate::{Columns, Definition, Vocabulary};
 
 /// One row, which becomes a whole move once its successor is known.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Move {
+pub(crate) struct Move {
     pub episode: u32,
     pub line: u32,
     /// The number of moves before this one in its episode.
@@ -24,12 +25,12 @@ pub(super) struct Move {
 }
 
 /// Takes each episode's moves in order. An error is a fault on the move's line.
-pub(super) trait Sink {
+pub(crate) trait Sink {
     fn take(&mut self, made: &Move) -> Result<(), String>;
 }
 
 /// Where each demonstration column is.
-pub(super) struct Layout {
+pub(crate) struct Layout {
     episode: usize,
     step: Option<usize>,
     pub state: usize,
@@ -39,7 +40,7 @@ pub(super) struct Layout {
     goal: Option<usize>,
 }
 
-pub(super) fn open<'a>(
+pub(crate) fn open<'a>(
     table: &'a mut dyn Table,
     definition: &Definition,
 ) -> Result<(Sheet<'a>, Layout), Error> {
@@ -48,7 +49,7 @@ pub(super) fn open<'a>(
     let mut sheet = Sheet::open(table, &[episode, state, action])?;
     let cure = |standard| format!("Rename it, or set {standard} = \"its name\" under [columns]");
     let (episode, state) =
-        (sheet.required(episode, &cure("episode"))?, sheet.required(state, &cure("state"))?);
+        (sheet.required(episode, cure("episode"))?, sheet.required(state, cure("state"))?);
     let action = match definition.has_actions() {
         true => {
             let cure = cure("action") + "; if there are no actions, set recorded_actions = false";
@@ -60,7 +61,7 @@ pub(super) fn open<'a>(
         // A standard heading that [columns] gave another role does not also play its own.
         true if headings.iter().filter(|&&other| other == heading).count() > 1 => Ok(None),
         true => sheet.optional(heading),
-        false => sheet.required(heading, &cure(standard)).map(Some),
+        false => sheet.required(heading, cure(standard)).map(Some),
     };
     let (step, next) = (optional(step, "step")?, optional(next, "next_state")?);
     let (forced, goal) = (optional(forced, "forced")?, optional(goal, "goal")?);
@@ -68,14 +69,14 @@ pub(super) fn open<'a>(
 }
 
 /// What a walk found.
-pub(super) struct Walked<S> {
+pub(crate) struct Walked<S> {
     pub sink: S,
     pub goals: BTreeSet<u32>,
     pub warnings: Vec<String>,
 }
 
 /// Passes every move to a sink, which is made afresh if the rows need a second pass.
-pub(super) fn walk<S: Sink>(
+pub(crate) fn walk<S: Sink>(
     table: &mut dyn Table,
     definition: &Definition,
     vocabulary: &Vocabulary,

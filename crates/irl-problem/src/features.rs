@@ -1,12 +1,12 @@
 //! The tables that describe states: features and positions.
 
 use irl_grad::Features;
+use irl_table::{Cell, Error, Labels, Sheet, Table, limits, quoted};
 
-use super::{Definition, NONE, structure::Structure};
-use crate::{Cell, Error, Labels, Sheet, Table, error::quoted, limits};
+use crate::{Definition, NONE, structure::Structure};
 
 /// A feature table, with the names of its columns.
-pub(super) struct Named {
+pub(crate) struct Named {
     pub features: Features,
     pub names: Labels,
     pub by_action: bool,
@@ -14,7 +14,7 @@ pub(super) struct Named {
 
 /// Reads features. If the structure was `inferred` from demonstrations, the table may describe
 /// states and actions that they never showed.
-pub(super) fn read(
+pub(crate) fn read(
     table: &mut dyn Table,
     structure: &Structure,
     definition: &Definition,
@@ -131,13 +131,13 @@ fn feature_columns(sheet: &Sheet) -> Result<(Vec<usize>, Labels), Error> {
         }
     }
     if columns.is_empty() {
-        return Err(sheet.bad_header("there is no feature; add a column of numbers".into()));
+        return Err(sheet.bad_header("there is no feature; add a column of numbers"));
     }
     Ok((columns, names))
 }
 
 /// Reads where states lie. A state without a row is left off the maps.
-pub(super) fn read_positions(
+pub(crate) fn read_positions(
     table: &mut dyn Table,
     states: &Labels,
     inferred: bool,

@@ -6,7 +6,6 @@ use super::{
     Backup, Beliefs, Covariance, Errors, HeldOut, Method, Optimiser, Policy, Prior, Temperature,
     Warp, process, values,
 };
-use crate::Keep;
 
 /// How to fit. What is left out comes from the problem's own options, and then from the defaults.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -102,7 +101,8 @@ pub struct FitOptions {
 }
 
 impl FitOptions {
-    pub(crate) const DEFAULT_REPLICATES: usize = 200;
+    /// The bootstrap replicates unless another number is given.
+    pub const DEFAULT_REPLICATES: usize = 200;
 
     /// These options, with any that are not set taken from `other`, unless they only qualify a
     /// choice that these have overruled.
@@ -160,7 +160,7 @@ impl FitOptions {
     }
 
     /// The backup that was asked for, or else the method's own.
-    pub(crate) fn backup(&self) -> Backup {
+    pub fn backup(&self) -> Backup {
         self.backup.unwrap_or(match self.method.unwrap_or_default() {
             Method::Serd => Backup::default(),
             _ => Backup::Soft,
@@ -174,4 +174,13 @@ impl FitOptions {
             || self.method == Some(Method::Reirl);
         if needs_episodes { Keep::Episodes } else { Keep::Counts }
     }
+}
+
+/// Whether demonstrations are kept as episodes, or only counted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keep {
+    /// Episodes, which every method and option can use.
+    Episodes,
+    /// Counts, whose memory does not grow with the rows. See [`FitOptions::keep`].
+    Counts,
 }

@@ -1,0 +1,43 @@
+//! Where episodes begin, where they are bound, and where they end.
+
+use std::collections::BTreeMap;
+
+use mdp_core::Start;
+
+use crate::Problem;
+
+impl Problem {
+    /// Whether an episode bound for `goal` has a choice to make in a state.
+    pub fn has_choice(&self, state: usize, goal: Option<u32>) -> bool {
+        let mdp = self.environment().mdp;
+        !mdp.is_terminal(state) && goal != Some(mdp.place(state) as u32)
+    }
+
+    /// How often the demonstrations start in each state with each goal. If any are bound for
+    /// `goal`, only those count.
+    pub fn demonstrated_starts(&self, goal: Option<u32>) -> Vec<(Start, f64)> {
+        let mut starts = self.demonstrations().map(|steps| steps.starts()).unwrap_or_default();
+        if goal.is_some() && starts.iter().any(|(start, _)| start.goal == goal) {
+            starts.retain(|(start, _)| start.goal == goal);
+        }
+        starts
+    }
+
+    /// The goals, by how many demonstrated episodes are bound for each, the most frequent first.
+    pub fn goals_by_frequency(&self) -> Vec<u32> {
+        let mut episodes = BTreeMap::<u32, f64>::new();
+        for (start, count) in self.demonstrated_starts(None) {
+            start.goal.inspect(|&goal| *episodes.entry(goal).or_default() += count);
+        }
+        let count = |goal| episodes.get(&goal).copied().unwrap_or_default();
+        let mut goals: Vec<u32> = self.goals().iter().copied().collect();
+        goals.sort_by(|&a, &b| count(b).total_cmp(&count(a)));
+        goals
+    }
+
+    /// Whether choices can end an episode. If not, a constant in the rewards changes none of them.
+    pub fn can_end(&self) -> bool {
+        !self.goals().is_empty()
+            || (0..self.mdp().states()).any(|state| self.mdp().is_terminal(state))
+    }
+}
