@@ -12,7 +12,6 @@ use crate::console::Console;
 
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(group = clap::ArgGroup::new("reward").args(["model", "weights"]).required(true).multiple(true))]
 struct Subject {
     /// A problem file, or its folder
     problem: PathBuf,
@@ -21,6 +20,11 @@ struct Subject {
     model: Option<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
+}
+
+/// The commands that take weights in place of a model need one or the other.
+fn model_or_weights() -> clap::ArgGroup {
+    clap::ArgGroup::new("reward").args(["model", "weights"]).required(true).multiple(true)
 }
 
 impl Subject {
@@ -55,6 +59,7 @@ impl Subject {
 }
 
 #[derive(clap::Args)]
+#[command(group = model_or_weights())]
 pub struct Solve {
     #[command(flatten)]
     subject: Subject,
@@ -83,6 +88,7 @@ pub fn solve(Solve { subject, out, options, .. }: Solve, console: &Console) -> R
 }
 
 #[derive(clap::Args)]
+#[command(group = model_or_weights())]
 pub struct Evaluate {
     #[command(flatten)]
     subject: Subject,
@@ -107,6 +113,7 @@ pub fn evaluate(
 }
 
 #[derive(clap::Args)]
+#[command(group = model_or_weights())]
 pub struct Simulate {
     #[command(flatten)]
     subject: Subject,
@@ -135,7 +142,8 @@ pub fn simulate(
 
 #[derive(clap::Args)]
 #[command(mut_arg("weights", |weights| weights.hide(true)))]
-pub struct Posterior {
+#[command(mut_arg("model", |model| model.required(true)))]
+pub struct AskPosterior {
     #[command(flatten)]
     subject: Subject,
     #[command(flatten)]
@@ -143,7 +151,7 @@ pub struct Posterior {
 }
 
 pub fn posterior(
-    Posterior { subject, options }: Posterior,
+    AskPosterior { subject, options }: AskPosterior,
     console: &Console,
 ) -> Result<(), Error> {
     let (problem, model) = subject.read(&subject.open()?.0, console)?;

@@ -29,7 +29,7 @@ pub enum Command {
     /// Play episodes from a model, as demonstrations
     Simulate(apply::Simulate),
     /// Ask a gpirl model how sure it is of rewards and of the policy
-    Posterior(apply::Posterior),
+    Posterior(apply::AskPosterior),
     /// Write a built-in world as a problem folder
     Example(example::Arguments),
     /// Make a problem folder from an image and tracks across it

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use irl::{Error, FitOptions};
+use irl::{Error, FitOptions, Model};
 use irl_io::{Output, ProblemFile};
 
-use crate::console::Flags;
+use crate::console::{Console, Flags};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,20 +44,28 @@ pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
     let problem = console.watch("reading", |_| file.read(keep))?;
     let (model, seconds) =
         console.compute("fitting", |monitor| irl::fit(&problem, &arguments.options, monitor))?;
-    // The estimates are printed even if a file then cannot be written, and the other way round.
+
+    // Each output is tried whatever became of the others, and none hides that the fit failed.
     let printed = console.print(|| model.summary(), || model.json(), Some(seconds));
     console.warn(&model.record.warnings);
-    match &out {
-        Some(out) if model.converged() => irl_io::save_model(&model, out)?,
-        Some(_) => console.note("the model was not saved, because the fit did not converge"),
-        None => {}
-    }
-    if let Some(report) = &report {
+    let saved = out.map(|out| save(&model, &out, &console));
+    let reported = report.map(|report| {
         let page = irl_report::report(&problem, &model)?;
-        report.write(|out| out.write_all(page.as_bytes()))?;
+        report.write(|out| out.write_all(page.as_bytes()))
+    });
+    let failure = model.record.failure.as_ref();
+    let failure = failure.map(|why| Error::NoSolution(format!("the fit did not converge: {why}")));
+    let unwritten = [Some(printed), saved, reported].into_iter().flatten().filter_map(Result::err);
+    let mut errors: Vec<Error> = unwritten.chain(failure).collect();
+    let last = errors.pop();
+    errors.iter().for_each(Console::fail);
+    last.map_or(Ok(()), Err)
+}
+
+fn save(model: &Model, out: &Output, console: &Console) -> Result<(), Error> {
+    if model.converged() {
+        return irl_io::save_model(model, out);
     }
-    model
-        .record
-        .failure
-        .map_or(printed, |why| Err(Error::NoSolution(format!("the fit did not converge: {why}"))))
+    console.note("the model was not saved, because the fit did not converge");
+    Ok(())
 }

@@ -33,13 +33,15 @@ choices! {
         Reirl = "reirl",
         /// A nonlinear reward with its uncertainty, as a Gaussian process
         Gpirl = "gpirl",
+        /// serd with the max backup, as in the SERD-SP paper
+        SerdSp = "serd-sp",
     }
     /// How a state's value follows from those of its actions.
     Backup {
-        /// V = max Q (default for serd)
-        #[default]
+        /// V = max Q
         Max = "max",
-        /// V = T log sum exp(Q/T) (default for the other methods)
+        /// V = T log sum exp(Q/T) (default)
+        #[default]
         Soft = "soft",
     }
     /// How the values of actions become choices.

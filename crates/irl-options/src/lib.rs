@@ -23,13 +23,13 @@ pub struct Overrides {
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=VALUE,...", value_delimiter = ',', value_parser = values::weight))]
     #[serde(deserialize_with = "values::weights")]
     pub weights: Vec<(String, f64)>,
-    /// How the expert plans (default: the model's, or as in a fit)
+    /// How the expert plans (default: the model's, or else as in a fit of this problem)
     #[cfg_attr(feature = "clap", arg(long))]
     pub backup: Option<Backup>,
-    /// How noisy the expert's choices are (default: the model's, or as in a fit)
+    /// How noisy the expert's choices are (default: the model's, or else as in a fit of this problem)
     #[cfg_attr(feature = "clap", arg(long, value_name = "T", allow_negative_numbers = true))]
     pub temperature: Option<f64>,
-    /// How values become choices (default: the model's, or as in a fit)
+    /// How values become choices (default: the model's, or else as in a fit of this problem)
     #[cfg_attr(feature = "clap", arg(long))]
     pub policy: Option<Policy>,
     /// The share of choices made at random; implies the lapse policy

@@ -21,6 +21,14 @@ pub enum Temperature {
 impl Temperature {
     /// The temperature unless another is given.
     pub const DEFAULT: f64 = 1.0;
+
+    /// The value, if it is held at one.
+    pub fn fixed(self) -> Option<f64> {
+        match self {
+            Self::Fixed(value) => Some(value),
+            Self::Learn => None,
+        }
+    }
 }
 
 impl FromStr for Temperature {

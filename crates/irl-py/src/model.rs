@@ -48,7 +48,10 @@ pub fn fit(
 /// Whether starting a thread would add noticeably to the time of a fit.
 fn is_brief(problem: &irl::Problem, options: &FitOptions) -> bool {
     is_small(problem, problem.feature_names().len() + problem.environment().outcomes())
-        && matches!(options.method.unwrap_or_default(), Method::Serd | Method::Mdce)
+        && matches!(
+            options.method.unwrap_or_default(),
+            Method::Serd | Method::SerdSp | Method::Mdce
+        )
         && options.errors != Some(Errors::Bootstrap)
         && (options.starts, options.max_iterations, options.optimiser) == (None, None, None)
 }

@@ -28,7 +28,7 @@ def test_weights_beside_a_model_are_a_counterfactual(machines, model):
 
 def test_with_a_horizon_rows_are_steps_and_states(garden):
     problem = irl.Problem.from_tables(**garden, horizon=6)
-    solution = irl.solve(problem, weights=[2])
+    solution = irl.solve(problem, weights=[2], backup="max")
     assert solution.policy.shape == (18, 2)
     assert_allclose(solution.values[5], [0, 0.5, 3])
     assert_allclose(solution.policy.loc[5], 0.5)
@@ -37,7 +37,7 @@ def test_with_a_horizon_rows_are_steps_and_states(garden):
 
 def test_goals_and_problems_without_a_solution(garden):
     problem = irl.Problem.from_tables(garden["transitions"], discount=1, goals=[3])
-    values = irl.solve(problem, weights=[-1, -1, -1], goal=3).values
+    values = irl.solve(problem, weights=[-1, -1, -1], goal=3, backup="max").values
     assert_allclose(values, [-2.25, -1, 0], atol=1e-6)
     with pytest.raises(irl.NoSolutionError, match="no finite value"):
         irl.solve(problem, weights=[1, 1, 1], goal=3)

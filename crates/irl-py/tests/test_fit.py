@@ -75,7 +75,7 @@ def test_the_frames_hold_what_the_json_does(machines):
         found["iterations"],
     )
     assert model.held_out.bits_per_choice._asdict() == found["held_out"]["bits_per_choice"]
-    assert repr(model).startswith("serd, max backup")
+    assert repr(model).startswith("serd, soft backup")
 
 
 def test_changing_a_result_leaves_the_model_alone(model):

@@ -1,14 +1,16 @@
 //! A model applied to a problem, by label.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 use irl_grad::{Environment, Expert, Features, Lapse, Parameters};
 use irl_table::listed;
 use mdp_core::{Solution, SolveStatus, Solver, TOLERANCE, Task};
 
 use crate::{
-    Backup, Error, Model, Overrides, Policy, Problem, Reward, Temperature, limits,
-    posterior::levelled, transfer::outcome_probabilities,
+    Backup, Error, Model, Overrides, Policy, Problem, Reward,
+    behaviour::{Behaviour, expert},
+    posterior::levelled,
+    transfer::outcome_probabilities,
 };
 
 /// An expert placed in a problem, ready to be solved, evaluated or simulated.
@@ -52,17 +54,14 @@ impl<'a> Agent<'a> {
                 linear(problem, model, &overrides.weights)?,
             ),
         };
-        let backup = overrides.backup.or(model.map(|model| model.backup)).unwrap_or_default();
-        let own_temperature = model.map_or(Temperature::DEFAULT, |model| model.temperature.value);
-        let temperature = overrides.temperature.unwrap_or(own_temperature);
-        check_temperature(temperature)?;
-        let lapse_rate = lapse_rate(model, overrides)?;
+        let Behaviour { backup, temperature, lapse_rate } = match model {
+            Some(model) => Behaviour::of_model(model),
+            None => Behaviour::of_table(&problem.definition().fit, overrides, &mut warnings)?,
+        }
+        .overridden(overrides)?;
 
         if let Some(failure) = model.and_then(|model| model.record.failure.as_ref()) {
             warnings.push(format!("the model comes from a fit that did not converge: {failure}"));
-        }
-        if model.is_none() {
-            warnings.extend(unused_fit_options(problem, overrides, backup, temperature));
         }
         let (real, believed) = outcome_probabilities(problem, model, &mut warnings)?;
         let policy = if lapse_rate.is_some() { Policy::Lapse } else { Policy::Boltzmann };
@@ -143,55 +142,6 @@ pub struct Plan {
     pub values: Vec<f64>,
     /// No value is further than this from the exact one.
     pub error_bound: f64,
-}
-
-pub(crate) fn expert(backup: Backup, policy: Policy) -> Expert {
-    match policy {
-        Policy::Boltzmann => Expert::boltzmann(backup.into()),
-        Policy::Lapse => Expert { backup: backup.into(), policy_map: Arc::new(Lapse) },
-    }
-}
-
-pub(crate) fn check_temperature(temperature: f64) -> Result<(), Error> {
-    let (lowest, highest) = (1.0 / limits::MAGNITUDE, limits::MAGNITUDE);
-    if (lowest..=highest).contains(&temperature) {
-        return Ok(());
-    }
-    Err(Error::input(format!(
-        "the temperature is {temperature:?}; give a positive number from {lowest:.0e} to {highest:e}"
-    )))
-}
-
-/// A warning if weights alone are applied to another kind of expert than a fit would assume.
-fn unused_fit_options(
-    problem: &Problem,
-    overrides: &Overrides,
-    backup: Backup,
-    temperature: f64,
-) -> Option<String> {
-    let fit = &problem.definition().fit;
-    let other_backup = overrides.backup.is_none() && fit.backup() != backup;
-    let other_temperature = overrides.temperature.is_none()
-        && fit.temperature.is_some_and(|own| own != Temperature::Fixed(temperature));
-    (other_backup || other_temperature).then(|| format!("using the {backup} backup at temperature {temperature}, unlike the problem's [fit] table; \
-             give --backup and --temperature to choose"))
-}
-
-fn lapse_rate(model: Option<&Model>, overrides: &Overrides) -> Result<Option<f64>, Error> {
-    let own = model.and_then(|model| model.lapse_rate).map(|rate| rate.value);
-    match (overrides.policy, overrides.lapse_rate, own) {
-        (Some(Policy::Boltzmann), Some(_), _) => {
-            Err(Error::input("the boltzmann policy has no lapse rate; leave one of them out"))
-        }
-        (Some(Policy::Boltzmann), None, _) => Ok(None),
-        (Some(Policy::Lapse), None, None) => {
-            Err(Error::input("the lapse policy needs --lapse-rate"))
-        }
-        (_, Some(rate), _) if !(rate > 0.0 && rate < 1.0) => Err(Error::input(format!(
-            "the lapse rate is {rate}; it must lie strictly between 0 and 1"
-        ))),
-        (_, rate, own) => Ok(rate.or(own)),
-    }
 }
 
 fn linear(

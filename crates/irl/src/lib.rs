@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
+mod behaviour;
 mod evaluate;
 mod fit;
 mod model;

@@ -1,6 +1,6 @@
 //! Values, the policy, and where the expert spends its time.
 
-use irl_table::listed;
+use irl_table::{listed, message, option};
 use mdp_core::Chain;
 
 use crate::{Agent, Column, Error, Frame, Plan, Problem, SolveOptions, starts::start_shares};
@@ -32,9 +32,12 @@ impl<'a> Agent<'a> {
         if goal.is_none() && !problem.goals().is_empty() {
             let goals =
                 listed(problem.goals().iter().map(|&goal| problem.state_label(goal as usize)));
-            return Err(Error::input(format!(
-                "the policy depends on the goal; give --goal, such as {goals}"
-            )));
+            return Err(Error::input(message![
+                "the policy depends on the goal; give ",
+                option("goal"),
+                ", such as ",
+                goals
+            ]));
         }
         let plan = self.plan(goal)?;
         let (mut occupancy, mut long_run) = (None, None);

@@ -110,7 +110,9 @@ fn the_long_run_is_what_a_long_simulation_shows() {
 #[test]
 fn the_table_has_a_step_under_a_horizon() {
     let sandbox = Sandbox::with("garden");
-    let first = sandbox.edit("problem.toml", "", "horizon = 5\n").json("solve . --weights sun=2");
+    let first = sandbox
+        .edit("problem.toml", "", "horizon = 5\n[fit]\nbackup = 'max'\n")
+        .json("solve . --weights sun=2");
     assert!(sandbox.json("solve . --weights sun=2 --out table.csv").get("values").is_none());
     let table = sandbox.read("table.csv");
     let rows: Vec<Vec<&str>> = table.lines().map(|line| line.split(',').collect()).collect();

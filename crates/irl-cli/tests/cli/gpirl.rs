@@ -93,6 +93,7 @@ fn what_cannot_be_done_is_refused() {
     let sandbox = Sandbox::with("garden");
     assert_eq!(sandbox.run(&format!("{FIT} --max-iterations 2")).status, Some(3));
     sandbox.done(FIT);
+    sandbox.done("fit . --out linear.irl");
     let mut messages = [
         "fit . --warp none",
         "fit . --method gpirl --fix sun=1",
@@ -103,7 +104,7 @@ fn what_cannot_be_done_is_refused() {
         "fit . --method gpirl --kernel 0,1",
         "fit . --method gpirl --kernel 5,1 --warp logistic",
         "solve . --model model.irl --weights sun=1",
-        "posterior . --weights sun=1",
+        "posterior . --model linear.irl",
         "posterior . --model model.irl --contrast 1",
         "posterior . --model model.irl --level 90",
         "posterior . --model model.irl --draws 1",

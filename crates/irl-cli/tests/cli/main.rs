@@ -2,6 +2,7 @@
 
 mod cases;
 mod conclusions;
+mod defaults;
 mod docs;
 mod gpirl;
 mod grid;

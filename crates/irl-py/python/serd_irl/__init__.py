@@ -5,7 +5,7 @@ that model on the same problem or another. Keywords are the flags of the `irl` c
 """
 
 from ._apply import Solution, evaluate, simulate, solve
-from ._errors import ConvergenceError, IrlWarning, NoSolutionError
+from ._errors import ConvergenceError, IrlWarning, NoSolutionError, OutputError
 from ._fit import fit
 from ._model import Model
 from ._native import VERSION
@@ -27,6 +27,7 @@ __all__ = [
     "Model",
     "NoSolutionError",
     "Normal",
+    "OutputError",
     "Overrides",
     "Posterior",
     "Problem",

@@ -22,6 +22,12 @@ class ConvergenceError(NoSolutionError):
     model: "Model"
 
 
+class OutputError(ValueError):
+    """A fit converged, but a file could not be written. `model` holds the fit."""
+
+    model: "Model"
+
+
 def warn(messages: Iterable[str]) -> None:
     """Warns of each message, at the line that called a public function."""
     for message in messages:

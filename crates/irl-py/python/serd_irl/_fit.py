@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Unpack
 
 from . import _native
-from ._errors import ConvergenceError, warn
+from ._errors import ConvergenceError, NoSolutionError, OutputError, warn
 from ._model import Model
 from ._options import FitOptions, spelt
 from ._problem import Problem
@@ -41,6 +41,7 @@ def fit(
     Raises:
         ValueError: The input or an option is bad.
         ConvergenceError: The fit stopped short of an optimum.
+        OutputError: The fit converged, but a file could not be written.
         NoSolutionError: The problem has no finite solution.
     """
     keywords = spelt(options)
@@ -61,14 +62,28 @@ def fit(
 
     fitted, is_clean = _native.fit(native, keywords, scored)
     model = Model(fitted, problem._originals, problem)
+    if is_clean and not (model_file or page):
+        return model
+
+    unwritten = []
     if model_file and model.converged:
-        model_file.write(fitted.to_bytes())
+        try:
+            model_file.write(fitted.to_bytes())
+        except ValueError as error:
+            unwritten.append(str(error))
     if page:
-        page.write(model.report().encode())
-    if not is_clean:
-        warn(model.warnings)
-        if not model.converged:
-            error = ConvergenceError(f"the fit did not converge: {model._record['failure']}")
-            error.model = model
-            raise error
+        try:
+            page.write(model.report().encode())
+        except (ValueError, NoSolutionError) as error:
+            unwritten.append(str(error))
+    warn(model.warnings)
+    if not model.converged:
+        warn(unwritten)
+        failure = ConvergenceError(f"the fit did not converge: {model._record['failure']}")
+        failure.model = model
+        raise failure
+    if unwritten:
+        unsaved = OutputError("\n".join(unwritten))
+        unsaved.model = model
+        raise unsaved
     return model

@@ -34,7 +34,7 @@ class Run(TypedDict, total=False):
 class FitOptions(Run, total=False):
     """The flags of `irl fit`."""
 
-    method: Literal["serd", "mdce", "reirl", "gpirl"] | None
+    method: Literal["serd", "serd-sp", "mdce", "reirl", "gpirl"] | None
     backup: Backup | None
     temperature: float | Literal["learn"] | None
     temperature_prior: tuple[float, float] | None

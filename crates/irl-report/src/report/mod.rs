@@ -17,15 +17,19 @@ use crate::{fixed, page};
 /// The report on a model fitted to a problem, as one HTML file that needs no other.
 ///
 /// Long tables are cut and large maps are averaged, so its size does not grow with the problem.
-/// It is an error only if the model's labels do not fit the problem.
+/// It is an error only if the model's labels do not fit the problem. A fit that did not converge
+/// always has its page, even if it stopped where no predictions can be made.
 pub fn report(problem: &Problem, model: &Model) -> Result<String, Error> {
-    let agent = Agent::new(problem, Some(model), &Overrides::default())?;
+    let surveyed = match Agent::new(problem, Some(model), &Overrides::default()) {
+        Err(error) if model.converged() => return Err(error),
+        agent => agent.and_then(|agent| Ok((Survey::new(problem, &agent)?, agent))),
+    };
     let body = html! {
         (quality::overview(problem, model))
         (estimates::reward(model))
         (quality::held_out(model))
-        @match Survey::new(problem, &agent) {
-            Ok(survey) => {
+        @match surveyed {
+            Ok((survey, agent)) => {
                 (maps::maps(problem, &agent, &survey))
                 (choices::choices(problem, &survey))
                 @if problem.demonstrations().is_some_and(|all| all.choices() > model.record.choices) {

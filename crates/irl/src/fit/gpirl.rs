@@ -1,27 +1,91 @@
 //! `gpirl`: options in, labels out.
 
-use gpirl_vi::{Fit, Inducing, Input, Kernel, KernelFit, Settings};
-use irl_grad::Status;
-use irl_table::{listed, quoted};
+use std::mem::take;
 
-use super::Job;
+pub(super) use gpirl_vi::Settings;
+use gpirl_vi::{Fit, Inducing, Input, Kernel, KernelFit};
+use irl_grad::Status;
+use irl_table::{listed, message, option, quoted};
+
+use super::{Job, resolve::held_temperature};
 use crate::{
-    Agent, Backup, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, KernelFeature, Method, Model,
+    Agent, Backup, Covariance, Error, Errors, Estimate, FitOptions, KernelFeature, Method, Model,
     Overrides, PosteriorOptions, Prior, Problem, Process, Record, Reward, Warp,
     posterior::{conditional, earners, explain_process},
     transfer::unobserved,
 };
 
-pub(super) fn fit(job: Job) -> Result<Model, Error> {
-    let Job { problem, training, options, monitor } = job;
-    let backup = options.backup();
-    let settings = settings(job, backup)?;
-    let fit = gpirl_vi::fit_watched(problem.environment(), training, &settings, monitor)
+pub(super) fn settings(
+    problem: &Problem,
+    options: &mut FitOptions,
+    backup: Backup,
+    seed: u64,
+) -> Result<Settings, Error> {
+    Ok(Settings {
+        backup: backup.into(),
+        temperature: held_temperature(options)?,
+        kernel: kernel(problem, &take(&mut options.kernel), options.warp.take())?,
+        inducing: inducing(problem, &take(&mut options.inducing), options.max_inducing.take())?,
+        covariance: conditional(options.covariance.take().unwrap_or_default()),
+        max_iterations: options.max_iterations.take().unwrap_or(Settings::default().max_iterations),
+        seed,
+    })
+}
+
+fn kernel(problem: &Problem, held: &[f64], warp: Option<Warp>) -> Result<KernelFit, Error> {
+    let Some((&variance, precisions)) = held.split_first() else {
+        return Ok(match warp.unwrap_or_default() {
+            Warp::Logistic => KernelFit::Warped,
+            Warp::None => KernelFit::Unwarped,
+        });
+    };
+    let (kernel, features, given) =
+        (option("kernel"), problem.feature_names().len(), precisions.len());
+    Err(Error::input(if warp == Some(Warp::Logistic) {
+        let cause = "a held kernel takes the features as they are";
+        message![cause, "; leave out ", kernel, " or ", option("warp")]
+    } else if problem.environment().features.table().is_none() {
+        message![kernel, " needs features; give the problem some, or leave it out"]
+    } else if given != 1 && given != features {
+        let cure = format!("give one, or one for each feature ({features})");
+        message![kernel, " has ", given, " precisions after the variance; ", cure]
+    } else {
+        let precisions: Vec<f64> = precisions.iter().copied().cycle().take(features).collect();
+        return Ok(KernelFit::Held(Kernel::new(variance, &precisions)));
+    }))
+}
+
+/// A state that the user names stands for all of its rows.
+fn inducing(problem: &Problem, states: &[String], most: Option<usize>) -> Result<Inducing, Error> {
+    if states.is_empty() {
+        return Ok(most.map_or(Inducing::Automatic, Inducing::AtMost));
+    } else if most.is_some() {
+        let [named, most] = ["inducing", "max_inducing"].map(option);
+        return Err(Error::input(message!["give ", named, " or ", most, ", not both"]));
+    }
+    let mut rows = Vec::new();
+    for label in states {
+        let (pairs, before) =
+            (problem.mdp().pairs_of(problem.find_state(label)? as usize), rows.len());
+        rows.extend(pairs.filter_map(|pair| problem.environment().features.row_of(pair)));
+        if rows.len() == before {
+            let cause = format!("state {} has no features", quoted(label));
+            return Err(Error::input(message![cause, "; leave it out of ", option("inducing")]));
+        }
+    }
+    rows.sort_unstable();
+    rows.dedup();
+    Ok(Inducing::Rows(rows))
+}
+
+pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
+    let Job { problem, training, backup, monitor, .. } = job;
+    let fit = gpirl_vi::fit_watched(problem.environment(), training, settings, monitor)
         .map_err(|error| explain_process(problem, error))?;
     if fit.status == Status::Cancelled {
         return Err(Error::Cancelled);
     }
-    let mut process = process(problem, &fit, options);
+    let mut process = process(problem, &fit);
     let Fit { parameters, status, trace, log_likelihood, .. } = &fit;
     let mut model = Model {
         method: Method::Gpirl,
@@ -46,90 +110,16 @@ pub(super) fn fit(job: Job) -> Result<Model, Error> {
         },
     };
     drop(fit);
-    let asked = PosteriorOptions { seed: options.seed, ..PosteriorOptions::default() };
+    let asked = PosteriorOptions { seed: Some(settings.seed), ..PosteriorOptions::default() };
     let posterior = Agent::new(problem, Some(&model), &Overrides::default())?.posterior(&asked)?;
     (process.least_certain, process.rewards) = (posterior.least_certain(), posterior.rewards);
     model.reward = Reward::Process(Box::new(process));
     Ok(model)
 }
 
-/// Each option that only `gpirl` has, and whether it is set.
-pub(super) fn own_options(options: &FitOptions) -> [(&'static str, bool); 5] {
-    [
-        ("--inducing", !options.inducing.is_empty()),
-        ("--max-inducing", options.max_inducing.is_some()),
-        ("--covariance", options.covariance.is_some()),
-        ("--kernel", !options.kernel.is_empty()),
-        ("--warp", options.warp.is_some()),
-    ]
-}
-
-fn settings(job: Job, backup: Backup) -> Result<Settings, Error> {
-    let Job { problem, options, .. } = job;
-    let temperature = job.plain_expert()?;
-    Ok(Settings {
-        backup: backup.into(),
-        temperature,
-        kernel: kernel(problem, options)?,
-        inducing: inducing(problem, options)?,
-        covariance: conditional(options.covariance.unwrap_or_default()),
-        max_iterations: options.max_iterations.unwrap_or(Settings::default().max_iterations),
-        seed: options.seed.unwrap_or(DEFAULT_SEED),
-    })
-}
-
-fn kernel(problem: &Problem, options: &FitOptions) -> Result<KernelFit, Error> {
-    let Some((&variance, precisions)) = options.kernel.split_first() else {
-        return Ok(match options.warp.unwrap_or_default() {
-            Warp::Logistic => KernelFit::Warped,
-            Warp::None => KernelFit::Unwarped,
-        });
-    };
-    let features = problem.feature_names().len();
-    if options.warp == Some(Warp::Logistic) {
-        Err(Error::input(
-            "a held kernel takes the features as they are; leave out --kernel or --warp",
-        ))
-    } else if problem.environment().features.table().is_none() {
-        Err(Error::input("--kernel needs features; give the problem some, or leave it out"))
-    } else if precisions.len() == 1 || precisions.len() == features {
-        let precisions: Vec<f64> = precisions.iter().copied().cycle().take(features).collect();
-        Ok(KernelFit::Held(Kernel::new(variance, &precisions)))
-    } else {
-        Err(Error::input(format!(
-            "--kernel has {} precisions after the variance; give one, or one for each feature ({features})",
-            precisions.len()
-        )))
-    }
-}
-
-/// A state that the user names stands for all of its rows.
-fn inducing(problem: &Problem, options: &FitOptions) -> Result<Inducing, Error> {
-    if options.inducing.is_empty() {
-        return Ok(options.max_inducing.map_or(Inducing::Automatic, Inducing::AtMost));
-    } else if options.max_inducing.is_some() {
-        return Err(Error::input("give --inducing or --max-inducing, not both"));
-    }
-    let mut rows = Vec::new();
-    for label in &options.inducing {
-        let (pairs, before) =
-            (problem.mdp().pairs_of(problem.find_state(label)? as usize), rows.len());
-        rows.extend(pairs.filter_map(|pair| problem.environment().features.row_of(pair)));
-        if rows.len() == before {
-            return Err(Error::input(format!(
-                "state {} has no features; leave it out of --inducing",
-                quoted(label)
-            )));
-        }
-    }
-    rows.sort_unstable();
-    rows.dedup();
-    Ok(Inducing::Rows(rows))
-}
-
 /// The posterior by label, still without what it says of this problem.
-fn process(problem: &Problem, fit: &Fit, options: &FitOptions) -> Process {
-    let gpirl_vi::Posterior { kernel, offset, inducing, mean, precision, .. } =
+fn process(problem: &Problem, fit: &Fit) -> Process {
+    let gpirl_vi::Posterior { kernel, offset, inducing, mean, precision, covariance } =
         fit.posterior.clone();
     let total = fit.relevance.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let feature = |(column, &Input { precision, centre, unit, width })| KernelFeature {
@@ -155,7 +145,10 @@ fn process(problem: &Problem, fit: &Fit, options: &FitOptions) -> Process {
         offset,
         mean,
         precision,
-        covariance: options.covariance.unwrap_or_default(),
+        covariance: match covariance {
+            gpirl_vi::Covariance::Diagonal => Covariance::Diagonal,
+            gpirl_vi::Covariance::Full => Covariance::Full,
+        },
     }
 }
 

@@ -1,23 +1,120 @@
-//! `serd` and `mdce`: options in, labels out.
+//! `serd`, `serd-sp` and `mdce`: options in, labels out.
+
+use std::mem::take;
 
 use irl_grad::{Lapse, Status};
-use irl_table::{listed, quoted};
-use serd::{DynamicsFit, Finding, Fit, Settings};
+use irl_table::{listed, message, option, quoted};
+use serd::{DynamicsFit, Finding, Fit};
 
-use super::Job;
+use super::{Job, resolve::held_temperature};
 use crate::{
-    Backup, Beliefs, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, Interval, Method, Model,
-    Optimiser, Prior, Problem, Record, Temperature,
-    agent::{check_temperature, expert},
-    limits,
+    Backup, Beliefs, Error, Errors, Estimate, FitOptions, Interval, Method, Model, Optimiser,
+    Prior, Problem, Record, Temperature, behaviour::expert, limits,
 };
 
-pub(super) fn fit(job: Job) -> Result<Model, Error> {
-    let Job { problem, training, options, monitor } = job;
-    let method = options.method.unwrap_or_default();
-    let backup = options.backup();
-    let settings = settings(job, method, backup)?;
-    let fit = serd::fit_watched(problem.environment(), training, &settings, monitor)
+pub(super) struct Settings {
+    serd: serd::Settings,
+    /// The words under which the prior and the errors are recorded.
+    prior: Prior,
+    errors: Errors,
+}
+
+pub(super) fn settings(
+    problem: &Problem,
+    options: &mut FitOptions,
+    method: Method,
+    backup: Backup,
+    seed: u64,
+) -> Result<Settings, Error> {
+    let joint = method != Method::Mdce;
+    let base = if joint { serd::Settings::default() } else { serd::Settings::mdce() };
+    let prior = options.prior.take().unwrap_or_default();
+    let errors = options.errors.take().unwrap_or_default();
+    let serd = serd::Settings {
+        expert: expert(backup, options.policy.take().unwrap_or_default()),
+        dynamics: match options.beliefs.take_if(|_| joint) {
+            Some(Beliefs::Own) => DynamicsFit::OwnBeliefs,
+            Some(Beliefs::True) | None => base.dynamics,
+        },
+        temperature: temperature(options)?,
+        prior: match prior {
+            Prior::Default => serd::Prior::Default,
+            Prior::None => serd::Prior::None,
+        },
+        fixed: problem.index_weights(&take(&mut options.fix))?,
+        optimiser: optimiser(options)?,
+        errors: standard_errors(errors, repeats("replicates", options.replicates.take())?)?,
+        starts: repeats("starts", options.starts.take())?,
+        max_iterations: options.max_iterations.take().unwrap_or(base.max_iterations),
+        seed,
+    };
+    Ok(Settings { serd, prior, errors })
+}
+
+fn temperature(options: &mut FitOptions) -> Result<serd::Temperature, Error> {
+    match (options.temperature, options.temperature_prior.take()) {
+        (Some(Temperature::Learn), prior) | (None, prior @ Some(_)) => {
+            options.temperature = None;
+            Ok(serd::Temperature::Learned { prior })
+        }
+        (Some(Temperature::Fixed(_)), Some(_)) => Err(Error::input(message![
+            "a held temperature has no prior; use ",
+            option("temperature").word("learn")
+        ])),
+        (_, None) => held_temperature(options).map(serd::Temperature::Fixed),
+    }
+}
+
+fn optimiser(options: &mut FitOptions) -> Result<serd::Optimiser, Error> {
+    let paper = || option("optimiser").word(Optimiser::Paper);
+    match (options.optimiser.take().unwrap_or_default(), options.step_size.take()) {
+        (Optimiser::Scoring, None) => Ok(serd::Optimiser::Scoring),
+        (Optimiser::Paper, _) if options.starts.is_some() => Err(Error::input(message![
+            paper(),
+            " takes one random start; leave out ",
+            option("starts")
+        ])),
+        (Optimiser::Paper, Some(step_size)) => Ok(serd::Optimiser::Paper { step_size }),
+        _ => Err(Error::input(message![
+            paper(),
+            " and ",
+            option("step_size"),
+            " go together; give both or neither"
+        ])),
+    }
+}
+
+fn standard_errors(errors: Errors, replicates: Option<usize>) -> Result<serd::Errors, Error> {
+    Ok(match errors {
+        Errors::Bootstrap => serd::Errors::Bootstrap {
+            replicates: replicates.unwrap_or(FitOptions::DEFAULT_REPLICATES),
+        },
+        _ if replicates.is_some() => {
+            let bootstrap = option("errors").word(Errors::Bootstrap);
+            return Err(Error::input(message![option("replicates"), " needs ", bootstrap]));
+        }
+        Errors::Information => serd::Errors::Information,
+        Errors::OuterProduct => serd::Errors::OuterProduct,
+        Errors::Sandwich => serd::Errors::Sandwich,
+        Errors::None => serd::Errors::None,
+    })
+}
+
+/// Checks an option that says how often to fit.
+fn repeats(name: &'static str, count: Option<usize>) -> Result<Option<usize>, Error> {
+    match count {
+        None | Some(1..=limits::REPEATS) => Ok(count),
+        Some(count) => Err(Error::input(message![
+            option(name),
+            format!(" is {count}; it must lie between 1 and {}", limits::REPEATS)
+        ])),
+    }
+}
+
+pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
+    let Job { problem, training, method, backup, monitor } = job;
+    let &Settings { serd: ref settings, prior, errors } = settings;
+    let fit = serd::fit_watched(problem.environment(), training, settings, monitor)
         .map_err(|error| problem.explain(error))?;
     if fit.status == Status::Cancelled {
         return Err(Error::Cancelled);
@@ -63,82 +160,13 @@ pub(super) fn fit(job: Job) -> Result<Model, Error> {
             choices: training.choices(),
             log_likelihood: fit.log_likelihood.into(),
             free_parameters: Some(fit.free_parameters),
-            prior: options.prior.unwrap_or_default(),
-            errors: uncertainty
-                .as_ref()
-                .map_or(Errors::None, |_| options.errors.unwrap_or_default()),
+            prior,
+            errors: uncertainty.as_ref().map_or(Errors::None, |_| errors),
             held_out: None,
             warnings,
             trace: fit.trace,
         },
     })
-}
-
-fn settings(job: Job, method: Method, backup: Backup) -> Result<Settings, Error> {
-    let Job { problem, options, .. } = job;
-    let own_beliefs = options.beliefs == Some(Beliefs::Own);
-    job.refuse(&[("--beliefs own", own_beliefs && method == Method::Mdce)])?;
-    if options.replicates.is_some() && options.errors != Some(Errors::Bootstrap) {
-        return Err(Error::input("--replicates needs --errors bootstrap"));
-    }
-    if options.starts.is_some() && options.optimiser == Some(Optimiser::Paper) {
-        return Err(Error::input("--optimiser paper takes one random start; leave out --starts"));
-    }
-    let base = if method == Method::Mdce { Settings::mdce() } else { Settings::default() };
-    for (name, count) in [("--starts", options.starts), ("--replicates", options.replicates)] {
-        if let Some(count) = count.filter(|count| !(1..=limits::REPEATS).contains(count)) {
-            let most = limits::REPEATS;
-            return Err(Error::input(format!(
-                "{name} is {count}; it must lie between 1 and {most}"
-            )));
-        }
-    }
-    Ok(Settings {
-        expert: expert(backup, options.policy.unwrap_or_default()),
-        dynamics: if own_beliefs { DynamicsFit::OwnBeliefs } else { base.dynamics },
-        temperature: temperature(options)?,
-        prior: match options.prior.unwrap_or_default() {
-            Prior::Default => serd::Prior::Default,
-            Prior::None => serd::Prior::None,
-        },
-        fixed: problem.index_weights(&options.fix)?,
-        optimiser: match (options.optimiser.unwrap_or_default(), options.step_size) {
-            (Optimiser::Scoring, None) => serd::Optimiser::Scoring,
-            (Optimiser::Paper, Some(step_size)) => serd::Optimiser::Paper { step_size },
-            _ => {
-                return Err(Error::input(
-                    "--optimiser paper and --step-size go together; give both or neither",
-                ));
-            }
-        },
-        errors: match options.errors.unwrap_or_default() {
-            Errors::Information => serd::Errors::Information,
-            Errors::OuterProduct => serd::Errors::OuterProduct,
-            Errors::Sandwich => serd::Errors::Sandwich,
-            Errors::Bootstrap => serd::Errors::Bootstrap {
-                replicates: options.replicates.unwrap_or(FitOptions::DEFAULT_REPLICATES),
-            },
-            Errors::None => serd::Errors::None,
-        },
-        starts: options.starts,
-        max_iterations: options.max_iterations.unwrap_or(base.max_iterations),
-        seed: options.seed.unwrap_or(DEFAULT_SEED),
-    })
-}
-
-fn temperature(options: &FitOptions) -> Result<serd::Temperature, Error> {
-    match (options.temperature, options.temperature_prior) {
-        (Some(Temperature::Learn), prior) | (None, prior @ Some(_)) => {
-            Ok(serd::Temperature::Learned { prior })
-        }
-        (Some(Temperature::Fixed(_)), Some(_)) => {
-            Err(Error::input("a held temperature has no prior; use --temperature learn"))
-        }
-        (Some(Temperature::Fixed(value)), None) => {
-            check_temperature(value).map(|()| serd::Temperature::Fixed(value))
-        }
-        (None, None) => Ok(serd::Temperature::Fixed(Temperature::DEFAULT)),
-    }
 }
 
 fn interval(serd::Interval { std_error, low, high }: serd::Interval) -> Interval {

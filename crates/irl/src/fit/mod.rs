@@ -1,17 +1,19 @@
-//! From a problem and options to a model. Each method has a module.
+//! From a problem and options to a model. Each method has a module, which takes the options that
+//! it understands as its settings, fits, and puts labels on what it found.
 
 mod gpirl;
 mod likelihood;
 mod reirl;
+mod resolve;
 
 use irl_grad::Monitor;
 use mdp_core::{Demonstrations, random_stream};
 use rand::seq::SliceRandom;
+use resolve::{Estimator, Resolved};
 
 use crate::{
-    Agent, Beliefs, DEFAULT_SEED, Error, Errors, Estimate, FitOptions, HeldOut, Method, Model,
-    OutcomeModel, Overrides, Policy, Prior, Problem, Reward, Temperature, agent::check_temperature,
-    limits,
+    Agent, Backup, Error, Estimate, FitOptions, HeldOut, Method, Model, OutcomeModel, Overrides,
+    Problem, Reward, limits,
 };
 
 /// Fits a model to the problem's demonstrations.
@@ -19,14 +21,16 @@ use crate::{
 /// Stopping short of an optimum is not an error: ask [`Model::converged`]. The monitor hears of
 /// progress and may cancel; [`UNWATCHED`](crate::UNWATCHED) does neither.
 pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<Model, Error> {
-    let options = &options.or(&problem.definition().fit);
+    let table = &problem.definition().fit;
+    let Resolved { method, backup, estimator, held_out, seed } =
+        Resolved::new(problem, options.or(table)).map_err(|error| options.blame(table, error))?;
     let nothing = || Error::input("there is nothing to fit; give the problem `demonstrations`");
     let all = problem.demonstrations().ok_or_else(nothing)?;
     check_size(problem)?;
     let halves;
-    let (training, held_out) = match (&options.held_out, problem.held_out()) {
+    let (training, held_out) = match (&held_out, problem.held_out()) {
         (Some(HeldOut::Share(share)), _) => {
-            halves = split(all, *share, options.seed.unwrap_or(DEFAULT_SEED))?;
+            halves = split(all, *share, seed)?;
             (&halves[0], Some(&halves[1]))
         }
         (Some(HeldOut::Table(name)), None) => {
@@ -36,14 +40,11 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
         }
         (_, held_out) => (all, held_out),
     };
-    let job = Job { problem, training, options, monitor };
-    if options.method != Some(Method::Gpirl) {
-        job.refuse(&gpirl::own_options(options))?;
-    }
-    let mut model = match options.method.unwrap_or_default() {
-        Method::Serd | Method::Mdce => likelihood::fit(job)?,
-        Method::Reirl => reirl::fit(job)?,
-        Method::Gpirl => gpirl::fit(job)?,
+    let job = Job { problem, training, method, backup, monitor };
+    let mut model = match estimator {
+        Estimator::Likelihood(settings) => likelihood::fit(job, &settings)?,
+        Estimator::Reirl(settings) => reirl::fit(job, &settings)?,
+        Estimator::Gpirl(settings) => gpirl::fit(job, &settings)?,
     };
     if let Some(held_out) = held_out {
         let agent = Agent::new(problem, Some(&model), &Overrides::default());
@@ -64,7 +65,8 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
 struct Job<'a> {
     problem: &'a Problem,
     training: &'a Demonstrations,
-    options: &'a FitOptions,
+    method: Method,
+    backup: Backup,
     monitor: Monitor<'a>,
 }
 
@@ -84,38 +86,6 @@ impl Job<'_> {
             outcomes: outcomes.into_iter().map(String::from).zip(&mut estimates).collect(),
         };
         self.problem.outcome_models().into_iter().map(label).collect()
-    }
-
-    /// Refuses what only a maximum of the likelihood can use, and gives the held temperature.
-    fn plain_expert(&self) -> Result<f64, Error> {
-        let options = self.options;
-        self.refuse(&[
-            ("--temperature learn", options.temperature == Some(Temperature::Learn)),
-            ("--temperature-prior", options.temperature_prior.is_some()),
-            ("--policy lapse", options.policy == Some(Policy::Lapse)),
-            ("--beliefs own", options.beliefs == Some(Beliefs::Own)),
-            ("--prior none", options.prior == Some(Prior::None)),
-            ("--fix", !options.fix.is_empty()),
-            ("--errors", options.errors.is_some_and(|errors| errors != Errors::None)),
-            ("--replicates", options.replicates.is_some()),
-            ("--optimiser", options.optimiser.is_some() || options.step_size.is_some()),
-            ("--starts", options.starts.is_some()),
-        ])?;
-        match options.temperature {
-            Some(Temperature::Fixed(value)) => check_temperature(value).map(|()| value),
-            _ => Ok(Temperature::DEFAULT),
-        }
-    }
-
-    /// Refuses the first of the given options that is set, since the method has no use for it.
-    fn refuse(&self, options: &[(&str, bool)]) -> Result<(), Error> {
-        let method = self.options.method.unwrap_or_default();
-        match options.iter().find(|(_, is_set)| *is_set) {
-            Some((option, _)) => {
-                Err(Error::input(format!("{option} has no meaning for {method}; leave it out")))
-            }
-            None => Ok(()),
-        }
     }
 }
 

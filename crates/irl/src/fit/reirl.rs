@@ -1,20 +1,24 @@
 //! `reirl`: options in, labels out.
 
-use irl_baselines::reirl::{self, Settings};
+use irl_baselines::reirl;
 use irl_grad::Status;
 
-use super::Job;
-use crate::{Backup, DEFAULT_SEED, Error, Errors, Estimate, Method, Model, Prior, Record};
+use super::{Job, resolve::held_temperature};
+use crate::{Backup, Error, Errors, Estimate, FitOptions, Method, Model, Prior, Record};
 
-pub(super) fn fit(job: Job) -> Result<Model, Error> {
-    let Job { problem, training, options, monitor } = job;
-    job.refuse(&[
-        ("--backup max", options.backup == Some(Backup::Max)),
-        ("--max-iterations", options.max_iterations.is_some()),
-    ])?;
-    let temperature = job.plain_expert()?;
-    let settings = Settings { seed: options.seed.unwrap_or(DEFAULT_SEED), ..Settings::default() };
-    let fit = reirl::fit(problem.environment(), training, &settings, monitor)
+pub(super) struct Settings {
+    reirl: reirl::Settings,
+    temperature: f64,
+}
+
+pub(super) fn settings(options: &mut FitOptions, seed: u64) -> Result<Settings, Error> {
+    let reirl = reirl::Settings { seed, ..reirl::Settings::default() };
+    Ok(Settings { reirl, temperature: held_temperature(options)? })
+}
+
+pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
+    let (Job { problem, training, monitor, .. }, temperature) = (job, settings.temperature);
+    let fit = reirl::fit(problem.environment(), training, &settings.reirl, monitor)
         .map_err(|error| problem.explain(error))?;
     if fit.status == Status::Cancelled {
         return Err(Error::Cancelled);

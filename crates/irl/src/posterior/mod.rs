@@ -4,11 +4,11 @@ mod process;
 
 use gpirl_vi::Rewards;
 pub use gpirl_vi::{Band, Normal};
-use irl_table::quoted;
+use irl_table::{message, option, quoted};
 pub use process::{Earner, KernelFeature, Process, RewardEstimate};
 pub(crate) use process::{conditional, earners, explain_process};
 
-use crate::{Agent, DEFAULT_SEED, Error, PosteriorOptions, Problem, limits};
+use crate::{Agent, DEFAULT_SEED, Error, Method, PosteriorOptions, Problem, limits};
 
 const DEFAULT_LEVEL: f64 = 0.9;
 /// The fewest and the most policies that are drawn by default.
@@ -47,16 +47,21 @@ impl<'a> Agent<'a> {
     pub fn posterior(&self, options: &PosteriorOptions) -> Result<Posterior<'a>, Error> {
         let problem = self.problem;
         let Some(rewards) = &self.process else {
-            return Err(Error::input("only a model fitted with --method gpirl has a posterior"));
+            return Err(Error::input(message![
+                "only a model fitted with ",
+                option("method").word(Method::Gpirl),
+                " has a posterior"
+            ]));
         };
         let contrast = contrast(problem, rewards, &options.contrast)?;
         let (seed, count) = (options.seed.unwrap_or(DEFAULT_SEED), options.samples.unwrap_or(0));
         let environment = problem.environment();
         let most = limits::SAMPLED_REWARDS / environment.features.rows();
         if count > most {
-            return Err(Error::input(format!(
-                "--samples is {count}; on this problem the limit is {most}"
-            )));
+            return Err(Error::input(message![
+                option("samples"),
+                format!(" is {count}; on this problem the limit is {most}")
+            ]));
         }
         let goal = problem
             .find_given(&options.goal)?

@@ -1,0 +1,70 @@
+//! Options become the settings of one method, once.
+//!
+//! A method takes out of the options all that it understands. Whatever is left has no meaning for
+//! it, and is refused by name.
+
+use irl_table::message;
+
+use super::{gpirl, likelihood, reirl};
+use crate::{
+    Backup, Beliefs, DEFAULT_SEED, Error, Errors, FitOptions, HeldOut, Method, Policy, Prior,
+    Problem, Temperature, behaviour::check_temperature,
+};
+
+pub(super) struct Resolved {
+    pub method: Method,
+    pub backup: Backup,
+    pub estimator: Estimator,
+    pub held_out: Option<HeldOut>,
+    pub seed: u64,
+}
+
+pub(super) enum Estimator {
+    Likelihood(likelihood::Settings),
+    Reirl(reirl::Settings),
+    Gpirl(gpirl::Settings),
+}
+
+impl Resolved {
+    pub fn new(problem: &Problem, mut options: FitOptions) -> Result<Self, Error> {
+        let (asked, options) = (options.backup(), &mut options);
+        let method = options.method.take().unwrap_or_default();
+        let backup = match method {
+            Method::SerdSp => Backup::Max,
+            Method::Reirl => Backup::Soft,
+            Method::Serd | Method::Mdce | Method::Gpirl => asked,
+        };
+        options.backup.take_if(|given| *given == backup);
+        let (held_out, seed) =
+            (options.held_out.take(), options.seed.take().unwrap_or(DEFAULT_SEED));
+        let estimator = match method {
+            Method::Serd | Method::SerdSp | Method::Mdce => {
+                Estimator::Likelihood(likelihood::settings(problem, options, method, backup, seed)?)
+            }
+            Method::Reirl => Estimator::Reirl(reirl::settings(options, seed)?),
+            Method::Gpirl => Estimator::Gpirl(gpirl::settings(problem, options, backup, seed)?),
+        };
+        take_what_changes_nothing(options);
+        match options.first_given() {
+            Some(left) => {
+                Err(Error::input(message![left, " has no meaning for ", method, "; leave it out"]))
+            }
+            None => Ok(Self { method, backup, estimator, held_out, seed }),
+        }
+    }
+}
+
+/// Some options only say what a method that lacks them does anyway.
+fn take_what_changes_nothing(options: &mut FitOptions) {
+    options.policy.take_if(|policy| *policy == Policy::Boltzmann);
+    options.beliefs.take_if(|beliefs| *beliefs == Beliefs::True);
+    options.prior.take_if(|prior| *prior == Prior::Default);
+    options.errors.take_if(|errors| *errors == Errors::None);
+}
+
+/// Takes a temperature that is held. One that is to be learned stays in the options.
+pub(super) fn held_temperature(options: &mut FitOptions) -> Result<f64, Error> {
+    let held = options.temperature.take_if(|given| *given != Temperature::Learn);
+    let value = held.and_then(Temperature::fixed).unwrap_or(Temperature::DEFAULT);
+    check_temperature(value).map(|()| value)
+}
