@@ -8,12 +8,14 @@
 
 use irl_kernels::expectation;
 
-use crate::{Mdp, System};
+use crate::{Error, Mdp, System};
 
 const TOLERANCE: f64 = 1e-11;
+/// Enough for values that differ by 200 digits.
+const MOST_ROUNDS: usize = 20;
 
 /// A policy at work in a model. Episodes end where the policy gives no action any probability,
-/// as it does at a goal.
+/// as it does at a goal. Each method gives `None` if a slice has the wrong length.
 #[derive(Clone, Copy, Debug)]
 pub struct Chain<'a> {
     /// The model.
@@ -25,34 +27,65 @@ pub struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
+    /// A chain whose slices are known to have the right lengths.
+    pub fn new(mdp: &'a Mdp, probabilities: &'a [f64], policy: &'a [f64]) -> Result<Self, Error> {
+        Error::check_length("probabilities", mdp.entries(), probabilities.len())?;
+        Error::check_length("action probabilities", mdp.pairs(), policy.len())?;
+        Ok(Self { mdp, probabilities, policy })
+    }
+
     /// The expected discounted return from each state, or `None` if some state has none.
     pub fn values(&self, rewards: &[f64]) -> Option<Vec<f64>> {
+        self.fits(rewards, self.mdp.pairs())?;
         let taken = |state| self.mdp.pairs_of(state).filter(|&pair| self.policy[pair] > 0.0);
         let earned = |state| taken(state).map(|pair| self.policy[pair] * rewards[pair]).sum();
-        let mut values: Vec<f64> = (0..self.mdp.states()).map(earned).collect();
-        self.system(self.mdp.discount(), 0..self.mdp.states())
-            .solve(&mut values, TOLERANCE)
-            .ok()?;
+        let earned: Vec<f64> = (0..self.mdp.states()).map(earned).collect();
+        let discount = self.mdp.discount();
+        let system = self.system(discount, (0..self.mdp.states() as u32).rev().collect());
+        let (mut values, mut residuals) = (vec![0.0; earned.len()], earned.clone());
+        // A solve is accurate only beside its largest value, so small ones may need further rounds.
+        for _ in 0..MOST_ROUNDS {
+            system.solve(&mut residuals, TOLERANCE).ok()?;
+            values.iter_mut().zip(&residuals).for_each(|(value, shift)| *value += shift);
+            for (state, residual) in residuals.iter_mut().enumerate() {
+                *residual =
+                    earned[state] + discount * self.expected(state, &values) - values[state];
+            }
+            let is_real = |&state: &usize| {
+                let future = || self.steps(state).map(|(next, chance)| chance * values[next].abs());
+                let share = residuals[state].abs() / (100.0 * TOLERANCE);
+                share > 1.0 + values[state].abs() && share > future().sum()
+            };
+            let real = (0..values.len()).filter(is_real).map(|state| residuals[state].abs());
+            let Some(largest) = real.reduce(f64::max) else { break };
+            residuals
+                .iter_mut()
+                .filter(|noise| noise.abs() > largest)
+                .for_each(|noise| *noise = 0.0);
+        }
         Some(values)
     }
 
     /// The expected discounted visits to each state, from a distribution over first states.
     /// `None` if they are infinite.
     pub fn occupancy(&self, start: &[f64]) -> Option<Vec<f64>> {
-        self.visits(self.mdp.discount(), start)
+        self.fits(start, self.mdp.states())?;
+        let mut visits = start.to_vec();
+        let system = self.system(self.mdp.discount(), self.reached_from(start));
+        system.solve_transposed(&mut visits, TOLERANCE).ok()?;
+        Some(visits.into_iter().map(|visits| visits.max(0.0)).collect())
     }
 
     /// Each pair's share of all steps in the long run. Episodes that end begin again at `start`.
     /// `None` if they take no step.
     pub fn long_run(&self, start: &[f64]) -> Option<Vec<f64>> {
-        // Unlike an eigenvector, the limit is right for periodic and reducible chains as well.
-        const NEARLY_ONE: f64 = 1.0 - 1e-11;
-        let visits = self.visits(NEARLY_ONE, start)?;
+        self.fits(start, self.mdp.states())?;
+        let visits = self.time_spent(start)?;
         let mut shares = vec![0.0; self.mdp.pairs()];
         for state in (0..self.mdp.states()).filter(|&state| !self.mdp.is_terminal(state)) {
             self.mdp
                 .pairs_of(state)
-                .for_each(|pair| shares[pair] = visits[state] * self.policy[pair]);
+                .for_each(|pair| shares[pair] = visits[state].max(0.0) * self.policy[pair]);
         }
         let total: f64 = shares.iter().sum();
         (total > 0.0).then(|| shares.iter().map(|share| share / total).collect())
@@ -78,32 +111,38 @@ impl<'a> Chain<'a> {
         taken.map(|pair| policy[pair] * after(pair)).sum()
     }
 
-    fn visits(&self, discount: f64, start: &[f64]) -> Option<Vec<f64>> {
-        let mut visits = start.to_vec();
-        let sources = (0..self.mdp.states()).filter(|&state| start[state] != 0.0);
-        self.system(discount, sources).solve_transposed(&mut visits, TOLERANCE).ok()?;
-        Some(visits.into_iter().map(|visits| visits.max(0.0)).collect())
+    /// Each way on from a state that has a chance, with that chance.
+    pub(crate) fn steps(&self, state: usize) -> impl Iterator<Item = (usize, f64)> {
+        let Self { mdp, probabilities, policy } = *self;
+        let taken = mdp.pairs_of(state).filter(move |&pair| policy[pair] > 0.0);
+        let entries = taken.flat_map(move |pair| {
+            let step =
+                move |at: usize| (mdp.successors[at] as usize, policy[pair] * probabilities[at]);
+            mdp.entries_of(pair).map(step)
+        });
+        entries.filter(|&(_, chance)| chance > 0.0)
     }
 
-    /// The system on the states that `sources` can reach.
-    fn system(&self, discount: f64, sources: impl Iterator<Item = usize>) -> System<'a> {
-        let Self { mdp, probabilities, policy } = *self;
-        let mut reached = vec![false; mdp.states()];
-        let mut pending: Vec<usize> = sources.inspect(|&state| reached[state] = true).collect();
+    /// The states that episodes from `start` can visit, from the last to the first.
+    pub(crate) fn reached_from(&self, start: &[f64]) -> Vec<u32> {
+        let mut reached: Vec<bool> = start.iter().map(|&share| share != 0.0).collect();
+        let mut pending: Vec<usize> = (0..start.len()).filter(|&state| reached[state]).collect();
         while let Some(state) = pending.pop() {
-            for entry in mdp
-                .pairs_of(state)
-                .filter(|&pair| policy[pair] > 0.0)
-                .flat_map(|pair| mdp.entries_of(pair))
-            {
-                let next = mdp.successors[entry] as usize;
-                if probabilities[entry] > 0.0 && !std::mem::replace(&mut reached[next], true) {
+            self.steps(state).for_each(|(next, _)| {
+                if !std::mem::replace(&mut reached[next], true) {
                     pending.push(next);
                 }
-            }
+            });
         }
-        let order =
-            (0..mdp.states() as u32).rev().filter(|&state| reached[state as usize]).collect();
-        System::new(mdp, probabilities, policy, discount, order)
+        (0..start.len() as u32).rev().filter(|&state| reached[state as usize]).collect()
+    }
+
+    pub(crate) fn system(&self, discount: f64, order: Vec<u32>) -> System<'a> {
+        System::new(self.mdp, self.probabilities, self.policy, discount, order)
+    }
+
+    fn fits(&self, numbers: &[f64], length: usize) -> Option<()> {
+        let is_whole = Self::new(self.mdp, self.probabilities, self.policy).is_ok();
+        (is_whole && numbers.len() == length).then_some(())
     }
 }

@@ -31,6 +31,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn check_discount(discount: f64) -> Result<(), Self> {
+        if (0.0..=1.0).contains(&discount) { Ok(()) } else { Err(Self::Discount(discount)) }
+    }
+
     /// Checks that a list of `what` has the expected length.
     pub fn check_length(what: &'static str, expected: usize, found: usize) -> Result<(), Self> {
         if expected == found { Ok(()) } else { Err(Self::Length { what, expected, found }) }

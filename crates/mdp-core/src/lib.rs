@@ -5,12 +5,14 @@ mod demonstrations;
 mod dynamics;
 mod error;
 mod linear;
+mod long_run;
 mod mdp;
 mod routes;
 mod simulate;
 mod solver;
 mod structure;
 mod threads;
+mod workspace;
 
 pub use chain::Chain;
 pub use demonstrations::{Demonstrations, Recorder, Start, Step};
@@ -20,4 +22,6 @@ pub use linear::{Singular, System};
 pub use mdp::{Mdp, MdpBuilder};
 pub use routes::Routes;
 pub use simulate::{random_stream, simulate};
-pub use solver::{Backup, Method, Solution, SolveStatus, Solver, TOLERANCE, Task, Work, solve};
+pub use solver::{
+    Backup, Method, Solution, SolveStatus, Solver, TOLERANCE, Task, Unsolved, Work, solve,
+};

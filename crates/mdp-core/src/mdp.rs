@@ -15,6 +15,8 @@ use crate::{Error, structure::Structure};
 ///
 /// A terminal state has one pair, its *exit*, with no entries. The exit's reward is therefore
 /// earned once and is the state's value, and no kernel needs a special case.
+///
+/// Methods that take an index panic if it is out of range, as indexing a slice does.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mdp {
     pub(crate) pair_starts: Vec<u32>,
@@ -49,6 +51,11 @@ impl Mdp {
     #[inline]
     pub fn discount(&self) -> f64 {
         self.discount
+    }
+
+    /// The same model with another discount.
+    pub fn with_discount(&self, discount: f64) -> Result<Self, Error> {
+        Error::check_discount(discount).map(|()| Self { discount, ..self.clone() })
     }
 
     /// The number of states.
@@ -128,6 +135,42 @@ impl Mdp {
         if state < self.places { state } else { state % self.places }
     }
 
+    /// The number of states before unrolling.
+    #[inline]
+    pub fn places(&self) -> usize {
+        self.places
+    }
+
+    /// The most choices in an episode, if the model is [unrolled](Self::unroll).
+    pub fn horizon(&self) -> Option<usize> {
+        (self.states() > self.places).then(|| self.states() / self.places - 1)
+    }
+
+    /// The number of choices before a state of an [unrolled](Self::unroll) model, or else 0.
+    #[inline]
+    pub fn period(&self, state: usize) -> usize {
+        state / self.places
+    }
+
+    /// The copy of a state that has `period` choices before it.
+    #[inline]
+    pub fn state_at(&self, period: usize, place: usize) -> usize {
+        period * self.places + place
+    }
+
+    /// The copy of a pair that has `period` choices before it, which must be below the horizon.
+    #[inline]
+    pub fn pair_at(&self, period: usize, original: usize) -> usize {
+        period * self.pair_starts[self.places] as usize + original
+    }
+
+    /// The pair that `pair` is a copy of, or else itself. The exits at the horizon copy none.
+    #[inline]
+    pub fn original_pair(&self, pair: usize) -> Option<usize> {
+        let is_final = self.states() > self.places && pair >= self.pairs() - self.places;
+        (!is_final).then(|| pair % self.pair_starts[self.places] as usize)
+    }
+
     /// The same problem when an episode has at most `horizon` choices.
     ///
     /// State `s` before choice `t` becomes `t * states + s`, and its pair `p` becomes
@@ -140,6 +183,9 @@ impl Mdp {
         }
         let states = self.states();
         let mut builder = Self::builder(self.discount);
+        builder.mdp.pair_starts.reserve_exact(states * (horizon + 1));
+        builder.mdp.entry_starts.reserve_exact(self.pairs() * horizon + states);
+        builder.mdp.successors.reserve_exact(self.entries() * horizon);
         for step in 0..=horizon {
             for state in 0..states {
                 if self.destinations.binary_search(&(state as u32)).is_ok() {
@@ -211,9 +257,7 @@ impl MdpBuilder {
         if states == 0 {
             return Err(Error::Empty);
         }
-        if !(0.0..=1.0).contains(&mdp.discount) {
-            return Err(Error::Discount(mdp.discount));
-        }
+        Error::check_discount(mdp.discount)?;
         if let Some(&next) = mdp.successors.iter().find(|&&next| next as usize >= states) {
             return Err(Error::UnknownState { state: next as usize, states });
         }

@@ -2,7 +2,7 @@
 
 use rand::{Rng, RngExt, SeedableRng, rngs::ChaCha8Rng};
 
-use crate::{Mdp, Start, Step};
+use crate::{Chain, Mdp, Start, Step};
 
 /// One of the independent random streams of a seed, the same on every platform.
 ///
@@ -16,7 +16,8 @@ pub fn random_stream(seed: u64, stream: u64) -> ChaCha8Rng {
 /// Plays one episode, until it reaches a terminal state or its goal. `take` cuts it off sooner.
 ///
 /// `probabilities` is indexed by entry and `policy` by pair. The episode also ends in a state where
-/// the policy gives no action any probability.
+/// the policy gives no action any probability. It has no step if a slice has the wrong length, or
+/// the model has no such start.
 pub fn simulate(
     mdp: &Mdp,
     probabilities: &[f64],
@@ -25,8 +26,9 @@ pub fn simulate(
     rng: &mut impl Rng,
 ) -> impl Iterator<Item = Step> {
     let mut state = start.state as usize;
+    let is_valid = state < mdp.states() && Chain::new(mdp, probabilities, policy).is_ok();
     std::iter::from_fn(move || {
-        if mdp.is_terminal(state) || start.goal == Some(mdp.place(state) as u32) {
+        if !is_valid || mdp.is_terminal(state) || start.goal == Some(mdp.place(state) as u32) {
             return None;
         }
         let pair = mdp.pairs_of(state).start + draw(&policy[mdp.pairs_of(state)], rng)?;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::{Mdp, linear::Elimination};
+use crate::{Mdp, linear::Elimination, workspace::Workspace};
 
 /// A list of states for each state.
 #[derive(Clone, Debug)]
@@ -29,6 +29,49 @@ impl Adjacency {
             }
         }
         Self { starts, states }
+    }
+
+    /// The strongly connected components that no edge leaves, by Kosaraju's two searches.
+    pub fn closed_components(&self) -> Vec<Vec<u32>> {
+        let (count, back) = (self.starts.len() - 1, self.reversed());
+        let (mut seen, mut finished, mut path) = (vec![false; count], Vec::new(), Vec::new());
+        for root in 0..count {
+            if !std::mem::replace(&mut seen[root], true) {
+                path.push((root, back.of(root).iter()));
+            }
+            while let Some((state, edges)) = path.last_mut() {
+                match edges.find(|&&next| !std::mem::replace(&mut seen[next as usize], true)) {
+                    Some(&next) => path.push((next as usize, back.of(next as usize).iter())),
+                    None => {
+                        finished.push(*state);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        // In this order, an edge out of a component leads to one that is already found.
+        let (mut root_of, mut closed) = (vec![None; count], Vec::new());
+        for root in finished.into_iter().rev() {
+            if root_of[root].is_some() {
+                continue;
+            }
+            root_of[root] = Some(root);
+            let (mut members, mut served, mut is_closed) = (vec![root as u32], 0, true);
+            while let Some(&state) = members.get(served) {
+                served += 1;
+                for &next in self.of(state as usize) {
+                    match root_of[next as usize] {
+                        Some(other) => is_closed &= other == root,
+                        None => {
+                            root_of[next as usize] = Some(root);
+                            members.push(next);
+                        }
+                    }
+                }
+            }
+            closed.extend(is_closed.then_some(members));
+        }
+        closed
     }
 }
 
@@ -60,6 +103,7 @@ pub(crate) struct Structure {
     elimination: OnceLock<Option<Elimination>>,
     acyclic: OnceLock<bool>,
     well_mixed: OnceLock<bool>,
+    workspace: Workspace,
 }
 
 /// A cache takes no part in comparing models.
@@ -70,6 +114,10 @@ impl PartialEq for Structure {
 }
 
 impl Mdp {
+    pub(crate) fn workspace(&self) -> &Workspace {
+        &self.structure.workspace
+    }
+
     /// The successors of all of a state's actions, with repeats.
     #[inline]
     pub(crate) fn successors_of_state(&self, state: usize) -> &[u32] {
@@ -159,9 +207,9 @@ impl Mdp {
             let bits = (-values[state]).to_bits();
             (bits ^ (((bits as i64 >> 63) as u64) | 1 << 63)) & !state_bits | state as u64
         };
-        let mut keys = Vec::with_capacity(self.states());
+        let mut keys = self.workspace().empty(self.states());
         keys.extend(kept.map(key));
         keys.sort_unstable();
-        keys.into_iter().map(|key| (key & state_bits) as u32).collect()
+        keys.iter().map(|key| (key & state_bits) as u32).collect()
     }
 }

@@ -4,6 +4,13 @@
 //! The fill pattern is the same for every policy, so it is planned once. `L` and `U` are sums of
 //! non-negative terms, so tiny components of a solution keep their relative accuracy. And all
 //! pivots `E` are positive exactly when `I + N + N^2 + ...` converges, which tests for finite values.
+//!
+//! Only the pivots are differences. For a Markov chain they too can be sums, of the chances to leave
+//! a state (Grassmann, Taksar and Heyman), and then no episode is too long to be accurate:
+//!
+//! ```text
+//! E(k) = leak(k) + sum over j of E(k) U(k,j),    leak = (I - L)^-1 (the chance to end at once)
+//! ```
 
 use std::sync::OnceLock;
 
@@ -15,7 +22,14 @@ use faer::{
 use super::{Matrix, invert};
 use irl_kernels::{add_scaled, gather, lanes, vectorised};
 
-use crate::structure::Adjacency;
+use crate::{
+    Chain,
+    structure::Adjacency,
+    workspace::{Buffer, Workspace},
+};
+
+/// The chance with which an undiscounted chain is taken to end at each step, so that it has a limit.
+pub(crate) const LEAST_LEAK: f64 = 1e-150;
 
 /// About 2.4 GB of factors.
 const LARGEST_FILL: f64 = 1e8;
@@ -94,58 +108,89 @@ impl Elimination {
 pub(crate) struct Factors<'m> {
     plan: &'m Elimination,
     /// `L` by columns and `U` by rows, on one pattern.
-    triangles: [Vec<f64>; 2],
-    inverse_pivots: Vec<f64>,
+    triangles: [Buffer<f64>; 2],
+    inverse_pivots: Buffer<f64>,
+    workspace: Workspace,
 }
 
 impl<'m> Factors<'m> {
-    /// Computes row `k` of `L` and column `k` of `U` together, from the rows before them.
     /// `None` unless every pivot is positive.
     pub fn new(plan: &'m Elimination, matrix: &Matrix) -> Option<Self> {
+        Self::eliminate(plan, matrix, None)
+    }
+
+    /// The factors of a chain on `states`, which it must never leave. `None` if they are too large.
+    pub fn without_subtraction(chain: &Chain<'m>, discount: f64, states: &[u32]) -> Option<Self> {
+        let (plan, matrix) =
+            (chain.mdp.elimination()?, Matrix::new(chain, discount, states.into()));
+        let leak = |&state: &u32| match chain.steps(state as usize).next() {
+            Some(_) => (1.0 - discount).max(LEAST_LEAK),
+            None => 1.0,
+        };
+        Self::eliminate(plan, &matrix, Some(&states.iter().map(leak).collect::<Vec<_>>()))
+    }
+
+    /// Computes column `k` of `L` and row `k` of `U` together, from those before them.
+    fn eliminate(plan: &'m Elimination, matrix: &Matrix, leaks: Option<&[f64]>) -> Option<Self> {
         let Fill { by_row, by_column } = plan.fill();
         let count = plan.rank.len();
         let turn_of = |row: usize| plan.rank[matrix.order[row] as usize] as usize;
-        let mut row_of_turn = vec![None; count];
+        let workspace = matrix.workspace.clone();
+        let mut row_of_turn = workspace.filled(None, count);
         (0..matrix.order.len()).for_each(|row| row_of_turn[turn_of(row)] = Some(row));
         let transposed = matrix.transposed();
 
-        let mut factors = vec![[0.0; 2]; by_column.states.len()];
-        let mut inverse_pivots = vec![1.0; count];
-        let mut filled = by_column.starts.clone();
-        // Column `k` of `U`, beside row `k` of `L`.
-        let mut pending = vec![[0.0; 2]; count];
+        let mut triangles = [(); 2].map(|()| workspace.filled(0.0, by_column.states.len()));
+        let [lower, upper] = triangles.each_mut().map(|triangle| &mut triangle[..]);
+        let (mut pivots, mut leak_of_turn) =
+            (workspace.filled(1.0, count), workspace.filled(1.0, count));
+        // For each earlier turn, where the current one stands in its column.
+        let mut cursors = workspace.collect(by_column.starts.iter().copied());
+        // Column `k` of `L`, beside row `k` of `U`.
+        let mut pending = workspace.filled([0.0; 2], count);
+        let pending = &mut pending[..];
         for turn in 0..count {
-            let mut pivot = 1.0;
+            let (mut pivot, mut leak) = (1.0, 1.0);
             if let Some(row) = row_of_turn[turn] {
-                pivot = matrix.diagonal[row];
+                (pivot, leak) = (matrix.diagonal[row], leaks.map_or(0.0, |leaks| leaks[row]));
                 for (side, source) in [&transposed, matrix].into_iter().enumerate() {
                     for (other, value) in
-                        source.row(row).filter(|&(other, _)| turn_of(other) < turn)
+                        source.row(row).filter(|&(other, _)| turn_of(other) > turn)
                     {
                         pending[turn_of(other)][side] += value;
                     }
                 }
             }
-            for &earlier in by_row.of(turn) {
-                let earlier = earlier as usize;
-                let [up, left] = std::mem::take(&mut pending[earlier]);
-                let done = by_column.starts[earlier] as usize..filled[earlier] as usize;
+            for earlier in by_row.of(turn).iter().map(|&earlier| earlier as usize) {
+                let here = cursors[earlier] as usize;
+                cursors[earlier] += 1;
+                let (left, up) = (lower[here] * pivots[earlier], upper[here] * pivots[earlier]);
                 if up != 0.0 || left != 0.0 {
-                    for (&later, [lower, upper]) in
-                        by_column.states[done.clone()].iter().zip(&factors[done.clone()])
-                    {
+                    let rest = here + 1..by_column.starts[earlier + 1] as usize;
+                    let factors = lower[rest.clone()].iter().zip(&upper[rest.clone()]);
+                    for (&later, (lower, upper)) in by_column.states[rest].iter().zip(factors) {
                         let target = &mut pending[later as usize];
                         *target = [target[0] + lower * up, target[1] + upper * left];
                     }
+                    pivot -= left * upper[here];
+                    leak += lower[here] * leak_of_turn[earlier];
                 }
-                factors[done.end] = [left * inverse_pivots[earlier], up * inverse_pivots[earlier]];
-                pivot -= left * factors[done.end][1];
-                filled[earlier] += 1;
             }
-            inverse_pivots[turn] = invert(pivot)?;
+            let later = by_column.of(turn);
+            let inverse = if leaks.is_some() {
+                pivot = leak + later.iter().map(|&later| pending[later as usize][1]).sum::<f64>();
+                pivot.recip()
+            } else {
+                invert(pivot)?
+            };
+            for (&later, at) in later.iter().zip(by_column.starts[turn] as usize..) {
+                let [below, beside] = std::mem::take(&mut pending[later as usize]);
+                (lower[at], upper[at]) = (below * inverse, beside * inverse);
+            }
+            (pivots[turn], leak_of_turn[turn]) = (pivot, leak);
         }
-        let triangles = [0, 1].map(|side| factors.iter().map(|both| both[side]).collect());
-        Some(Self { plan, triangles, inverse_pivots })
+        pivots.iter_mut().for_each(|pivot| *pivot = pivot.recip());
+        Some(Self { plan, triangles, inverse_pivots: pivots, workspace })
     }
 
     pub fn solve<const N: usize>(&self, b: &mut [[f64; N]], states: &[u32], transposed: bool) {
@@ -153,7 +198,8 @@ impl<'m> Factors<'m> {
         let (first, second) =
             (&self.triangles[usize::from(transposed)], &self.triangles[usize::from(!transposed)]);
         let rank = &self.plan.rank;
-        let mut x = vec![[0.0; N]; rank.len()];
+        let mut x = self.workspace.filled([0.0; N], rank.len());
+        let x = &mut x[..];
         vectorised(
             #[inline(always)]
             || {
@@ -172,7 +218,7 @@ impl<'m> Factors<'m> {
                 }
                 for turn in (0..x.len()).rev() {
                     let later =
-                        gather(&second[pattern.starts[turn] as usize..], pattern.of(turn), &x);
+                        gather(&second[pattern.starts[turn] as usize..], pattern.of(turn), x);
                     x[turn] = lanes(|k| self.inverse_pivots[turn] * x[turn][k] + later[k]);
                 }
                 states

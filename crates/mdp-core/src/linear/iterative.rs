@@ -18,6 +18,7 @@
 //! mispredict all the time, and a list read with its indices swapped is the transpose.
 
 use super::{Matrix, invert};
+use crate::workspace::Buffer;
 use irl_kernels::{LANES, Lanes, add_scaled, gather, lanes, vectorised};
 
 const MOST_ITERATIONS: usize = 20_000;
@@ -45,14 +46,14 @@ struct Entry {
     value: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Preconditioned {
     /// Both sorted by row.
-    lower: Vec<Entry>,
-    upper: Vec<Entry>,
-    inverse_pivots: Vec<f64>,
+    lower: Buffer<Entry>,
+    upper: Buffer<Entry>,
+    inverse_pivots: Buffer<f64>,
     /// `D - 2I`, after scaling.
-    remainder: Vec<f64>,
+    remainder: Buffer<f64>,
     /// Whether the triangles were left empty, and `N` is multiplied as it is.
     is_dense: bool,
 }
@@ -60,25 +61,27 @@ pub(super) struct Preconditioned {
 impl Preconditioned {
     /// `None` if a pivot vanishes, which happens only if `M` is singular.
     pub fn new(matrix: &Matrix, is_well_mixed: bool) -> Option<Self> {
-        let rows = matrix.diagonal.len();
+        let (rows, workspace) = (matrix.diagonal.len(), &matrix.workspace);
+        let mut inverse_pivots = workspace.empty(rows);
         if matrix.columns.len() > DENSE_ROW * rows {
-            let inverse_pivots =
-                matrix.diagonal.iter().map(|&pivot| invert(pivot)).collect::<Option<_>>()?;
+            for &pivot in matrix.diagonal.iter() {
+                inverse_pivots.push(invert(pivot)?);
+            }
             return Some(Self {
-                lower: Vec::new(),
-                upper: Vec::new(),
+                lower: workspace.empty(0),
+                upper: workspace.empty(0),
                 inverse_pivots,
-                remainder: vec![-1.0; rows],
+                remainder: workspace.filled(-1.0, rows),
                 is_dense: true,
             });
         }
         let below: usize =
             (0..rows).map(|row| matrix.row(row).filter(|&(column, _)| column < row).count()).sum();
-        let [mut lower, mut upper] =
-            [below, matrix.columns.len() - below].map(|count| vec![Entry::default(); count + 1]);
+        let [mut lower, mut upper] = [below, matrix.columns.len() - below]
+            .map(|count| workspace.filled(Entry::default(), count + 1));
         let compensation = if is_well_mixed { 0.0 } else { COMPENSATION };
         // For each row so far, the sum of its `U` over its pivot.
-        let (mut inverse_pivots, mut onward) = (Vec::with_capacity(rows), vec![0.0; rows]);
+        let mut onward = workspace.filled(0.0, rows);
         let (mut lower_end, mut upper_end) = (0, 0);
         for row in 0..rows {
             let (mut returning, mut above) = (0.0, 0.0);
@@ -99,12 +102,8 @@ impl Preconditioned {
             triangle.pop();
             triangle.iter_mut().for_each(|entry| entry.value *= inverse_pivots[entry.row as usize]);
         }
-        let remainder = matrix
-            .diagonal
-            .iter()
-            .zip(&inverse_pivots)
-            .map(|(d, inverse)| d * inverse - 2.0)
-            .collect();
+        let scaled = matrix.diagonal.iter().zip(&*inverse_pivots);
+        let remainder = workspace.collect(scaled.map(|(d, inverse)| d * inverse - 2.0));
         Some(Self { lower, upper, inverse_pivots, remainder, is_dense: false })
     }
 
@@ -125,14 +124,15 @@ impl Preconditioned {
         vectorised(
             #[inline(always)]
             || {
-                let mut residual = vec![[0.0; LANES]; (order.len() * N).div_ceil(LANES)];
+                let mut residual =
+                    matrix.workspace.filled([0.0; LANES], (order.len() * N).div_ceil(LANES));
                 for (row, (residual, &state)) in
                     by_row::<N>(&mut residual).iter_mut().zip(order).enumerate()
                 {
                     add_scaled(residual, scale(row, !transposed), &b[state as usize]);
                 }
                 operator.forward(by_row(&mut residual));
-                let Some(mut x) = operator.bicgstab(residual, tolerance, keep_going) else {
+                let Some(mut x) = operator.bicgstab(&mut residual, tolerance, keep_going) else {
                     return false;
                 };
                 operator.backward(by_row(&mut x));
@@ -195,7 +195,7 @@ impl<const N: usize> Operator<'_, N> {
             .0
             .iter()
             .zip(&*by_row::<N>(t))
-            .zip(&self.factors.remainder);
+            .zip(&*self.factors.remainder);
         for (output, ((input, t), remainder)) in by_row::<N>(output).iter_mut().zip(terms) {
             *output = lanes(|k| input[k] + remainder * t[k]);
         }
@@ -229,13 +229,13 @@ impl<const N: usize> Operator<'_, N> {
     #[inline(always)]
     fn bicgstab(
         &self,
-        mut r: Vec<Lanes>,
+        r: &mut [Lanes],
         tolerance: f64,
         keep_going: impl Fn(usize) -> bool,
-    ) -> Option<Vec<Lanes>> {
-        let zeros = || vec![[0.0; LANES]; r.len()];
-        let (mut x, mut p, mut v, mut t, mut scratch) =
-            (zeros(), zeros(), zeros(), zeros(), zeros());
+    ) -> Option<Buffer<Lanes>> {
+        let zeros = || self.matrix.workspace.filled([0.0; LANES], r.len());
+        let (mut x, mut vectors) = (zeros(), [zeros(), zeros(), zeros(), zeros()]);
+        let [p, v, t, scratch] = vectors.each_mut().map(|vector| &mut vector[..]);
         let shadow = |index: usize| &SHADOW[index % SHADOW.len()];
         let add_product =
             |sum: &mut Lanes, a: &Lanes, b: &Lanes| *sum = lanes(|k| sum[k] + a[k] * b[k]);
@@ -263,25 +263,25 @@ impl<const N: usize> Operator<'_, N> {
                 })
             };
 
-            for (((p, scratch), r), v) in p.iter_mut().zip(&mut scratch).zip(&r).zip(&v) {
+            for (((p, scratch), r), v) in p.iter_mut().zip(&mut *scratch).zip(&*r).zip(&*v) {
                 *p = lanes(|k| r[k] + beta[k] * (p[k] - omega[k] * v[k]));
                 *scratch = *p;
             }
-            self.apply(&p, &mut scratch, &mut v);
+            self.apply(p, scratch, v);
             let mut shadow_v = [0.0; LANES];
-            for (index, (v, scratch)) in v.iter_mut().zip(&scratch).enumerate() {
+            for (index, (v, scratch)) in v.iter_mut().zip(&*scratch).enumerate() {
                 add_scaled(v, 1.0, scratch);
                 add_product(&mut shadow_v, shadow(index), v);
             }
             let alpha = ratio(rho, Self::total(shadow_v));
 
-            for ((r, scratch), v) in r.iter_mut().zip(&mut scratch).zip(&v) {
+            for ((r, scratch), v) in r.iter_mut().zip(&mut *scratch).zip(&*v) {
                 *r = lanes(|k| r[k] - alpha[k] * v[k]);
                 *scratch = *r;
             }
-            self.apply(&r, &mut scratch, &mut t);
+            self.apply(r, scratch, t);
             let (mut t_r, mut t_t) = ([0.0; LANES], [0.0; LANES]);
-            for ((t, scratch), r) in t.iter_mut().zip(&scratch).zip(&r) {
+            for ((t, scratch), r) in t.iter_mut().zip(&*scratch).zip(&*r) {
                 add_scaled(t, 1.0, scratch);
                 add_product(&mut t_r, t, r);
                 add_product(&mut t_t, t, t);
@@ -289,7 +289,8 @@ impl<const N: usize> Operator<'_, N> {
             omega = ratio(Self::total(t_r), Self::total(t_t));
 
             let (mut next_rho, mut next_norm) = ([0.0; LANES], [0.0; LANES]);
-            for (index, (((x, r), p), t)) in x.iter_mut().zip(&mut r).zip(&p).zip(&t).enumerate() {
+            for (index, (((x, r), p), t)) in x.iter_mut().zip(&mut *r).zip(&*p).zip(&*t).enumerate()
+            {
                 *x = lanes(|k| x[k] + alpha[k] * p[k] + omega[k] * r[k]);
                 *r = lanes(|k| r[k] - omega[k] * t[k]);
                 add_product(&mut next_rho, shadow(index), r);

@@ -8,6 +8,7 @@ use crate::{
     Chain,
     structure::{Neighbours, bucket_ends},
     threads::{Ragged, in_blocks},
+    workspace::{Buffer, Workspace},
 };
 
 const ABSENT: u32 = u32::MAX;
@@ -19,16 +20,17 @@ const SELECTIVE: usize = 8;
 pub(crate) struct Matrix {
     /// The state of each row and column.
     pub order: Vec<u32>,
-    pub diagonal: Vec<f64>,
-    starts: Vec<u32>,
-    pub columns: Vec<u32>,
+    pub diagonal: Buffer<f64>,
+    starts: Buffer<u32>,
+    pub columns: Buffer<u32>,
     /// The entries of `N`.
-    pub values: Vec<f64>,
+    pub values: Buffer<f64>,
+    pub workspace: Workspace,
 }
 
 impl Matrix {
     pub fn new(chain: &Chain, discount: f64, order: Vec<u32>) -> Self {
-        let mut position = vec![ABSENT; chain.mdp.states()];
+        let mut position = chain.mdp.workspace().filled(ABSENT, chain.mdp.states());
         for (row, &state) in order.iter().enumerate() {
             position[state as usize] = row as u32;
         }
@@ -46,8 +48,11 @@ impl Matrix {
         order: Vec<u32>,
         position: &[u32],
     ) -> Self {
-        let (mut diagonal, mut starts) = (vec![1.0; order.len()], vec![0]);
-        let (mut columns, mut values) = (Vec::new(), Vec::new());
+        let (workspace, rows) = (mdp.workspace().clone(), order.len());
+        let (mut diagonal, mut starts) = (workspace.filled(1.0, rows), workspace.empty(rows + 1));
+        let usual = rows * mdp.entries().div_ceil(mdp.pairs());
+        let (mut columns, mut values) = (workspace.empty(usual), workspace.empty(usual));
+        starts.push(0);
         for (row, &state) in order.iter().enumerate() {
             for pair in mdp.pairs_of(state as usize).filter(|&pair| policy[pair] != 0.0) {
                 let chances = &probabilities[mdp.entries_of(pair)];
@@ -64,7 +69,7 @@ impl Matrix {
             }
             starts.push(columns.len() as u32);
         }
-        Self { order, diagonal, starts, columns, values }
+        Self { order, diagonal, starts, columns, values, workspace }
     }
 
     /// Sums the pairs of each state into one entry for each of its neighbours.
@@ -79,7 +84,8 @@ impl Matrix {
         // Each state has one mass for staying, and then one for each neighbour.
         let first_mass = |state: usize| lists.starts[state] as usize + state;
         let masses_of = |state: usize| first_mass(state)..first_mass(state + 1);
-        let mut masses = vec![0.0; first_mass(mdp.states())];
+        let workspace = mdp.workspace().clone();
+        let mut masses = workspace.filled(0.0, first_mass(mdp.states()));
         let work = mdp.entries() * order.len() / mdp.states();
         in_blocks(0..mdp.states(), work, Ragged(&mut masses, &first_mass), &|states, block| {
             let offset = first_mass(states.start);
@@ -95,9 +101,11 @@ impl Matrix {
                 }
             }
         });
-        let (mut diagonal, mut starts) = (vec![0.0; order.len()], vec![0; order.len() + 1]);
+        let (mut diagonal, mut starts) =
+            (workspace.filled(0.0, order.len()), workspace.filled(0, order.len() + 1));
         let most: usize = order.iter().map(|&state| lists.of(state as usize).len()).sum();
-        let (mut columns, mut values) = (vec![0; most + 1], vec![0.0; most + 1]);
+        let (mut columns, mut values) =
+            (workspace.filled(0, most + 1), workspace.filled(0.0, most + 1));
         let mut count = 0;
         for (row, &state) in order.iter().enumerate() {
             let masses = &masses[masses_of(state as usize)];
@@ -109,7 +117,7 @@ impl Matrix {
         }
         columns.truncate(count);
         values.truncate(count);
-        Self { order, diagonal, starts, columns, values }
+        Self { order, diagonal, starts, columns, values, workspace }
     }
 
     #[inline]
@@ -154,9 +162,11 @@ impl Matrix {
     }
 
     pub fn transposed(&self) -> Self {
-        let mut starts = bucket_ends(self.order.len(), &self.columns);
+        let workspace = self.workspace.clone();
+        let mut starts =
+            workspace.collect(bucket_ends(self.order.len(), &self.columns).into_iter());
         let (mut columns, mut values) =
-            (vec![0; self.columns.len()], vec![0.0; self.columns.len()]);
+            (workspace.filled(0, self.columns.len()), workspace.filled(0.0, self.columns.len()));
         for row in (0..self.order.len()).rev() {
             for (column, value) in self.row(row) {
                 starts[column] -= 1;
@@ -164,6 +174,7 @@ impl Matrix {
                 values[starts[column] as usize] = value;
             }
         }
-        Self { order: Vec::new(), diagonal: self.diagonal.clone(), starts, columns, values }
+        let diagonal = workspace.collect(self.diagonal.iter().copied());
+        Self { order: Vec::new(), diagonal, starts, columns, values, workspace }
     }
 }

@@ -18,7 +18,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-pub(crate) use direct::{Elimination, Factors};
+pub(crate) use direct::{Elimination, Factors, LEAST_LEAK};
 use iterative::Preconditioned;
 pub(crate) use matrix::Matrix;
 
@@ -37,7 +37,7 @@ fn invert(pivot: f64) -> Option<f64> {
     (pivot > SMALLEST_PIVOT).then(|| pivot.recip())
 }
 
-/// `M` is singular, or so nearly that no solution was found.
+/// `M` is singular, or so nearly that no solution was found, or a vector is not one of its size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the policy's linear system has no finite solution")]
 pub struct Singular;
@@ -53,6 +53,7 @@ pub struct System<'m> {
     /// The work that is expected of this system, in single right-hand sides.
     load: f64,
     factorise_at_once: bool,
+    is_valid: bool,
     preconditioned: OnceLock<Option<Preconditioned>>,
     factors: OnceLock<Option<Factors<'m>>>,
     iterations: AtomicUsize,
@@ -74,10 +75,16 @@ impl<'m> System<'m> {
             matrix: Matrix::new(&Chain { mdp, probabilities, policy }, discount, order),
             load: 1.0,
             factorise_at_once: false,
+            is_valid: true,
             preconditioned: OnceLock::new(),
             factors: OnceLock::new(),
             iterations: AtomicUsize::new(0),
         }
+    }
+
+    /// A system with which every solve fails.
+    pub(crate) fn failing(mdp: &'m Mdp) -> Self {
+        Self { is_valid: false, ..Self::new(mdp, &[], &[], 0.0, Vec::new()) }
     }
 
     /// Skips iteration, as when an earlier system of this model had to give it up.
@@ -137,6 +144,9 @@ impl<'m> System<'m> {
         transposed: bool,
         tolerance: f64,
     ) -> Result<(), Singular> {
+        if !self.is_valid || b.len() < self.mdp.states() {
+            return Err(Singular);
+        }
         if self.mdp.is_acyclic() {
             self.matrix.substitute(b, transposed);
             return Ok(());

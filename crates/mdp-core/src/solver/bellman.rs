@@ -21,6 +21,7 @@ pub(super) const NO_CHOICE: u32 = u32::MAX;
 pub(super) struct Bellman<'a> {
     pub mdp: &'a Mdp,
     pub task: Task<'a>,
+    pub discount: f64,
 }
 
 /// The extremes of `B V - V`, and the size of `B V`.
@@ -79,7 +80,20 @@ impl Bellman<'_> {
             true => dot(probabilities, values),
             false => expectation(probabilities, &self.mdp.successors[entries], values),
         };
-        self.task.rewards[pair] + self.mdp.discount() * future
+        self.task.rewards[pair] + self.discount * future
+    }
+
+    /// What a nat of a policy's entropy is worth.
+    pub fn entropy_weight(&self) -> f64 {
+        if self.task.backup == Backup::Soft { self.task.temperature } else { 0.0 }
+    }
+
+    /// The mean of a state's `gains` under a policy, and the worth of the policy's entropy there.
+    pub fn average(&self, state: usize, policy: &[f64], gains: &[f64]) -> f64 {
+        let taken = self.mdp.pairs_of(state).filter(|&pair| policy[pair] > 0.0);
+        taken
+            .map(|pair| policy[pair] * (gains[pair] - self.entropy_weight() * policy[pair].ln()))
+            .sum()
     }
 
     /// `B V`, `Q` and `dV/dQ` for `states`. A state without an open pair has the value zero.
@@ -112,7 +126,7 @@ impl Bellman<'_> {
         }
         let temperature = self.task.temperature;
         // Without a discount, breaking a tie by rounding error could choose a loop that never ends.
-        let tie = if self.mdp.discount() == 1.0 { 1e-10 } else { 1e-14 };
+        let tie = if self.discount == 1.0 { 1e-10 } else { 1e-14 };
         for (&best, state) in next.iter().zip(states.clone()) {
             let row = weights[local(state)].iter_mut().zip(&q[local(state)]);
             match self.task.backup {

@@ -17,9 +17,8 @@ use crate::threads::in_blocks;
 
 /// Writes the guess to `values`, and returns the states in the order they were settled.
 pub(super) fn march(bellman: &Bellman, values: &mut [f64]) -> Vec<u32> {
-    let Bellman { mdp, task } = *bellman;
+    let Bellman { mdp, task, discount } = *bellman;
     let mut guesses = Vec::new();
-    let discount = mdp.discount();
     let predecessors = mdp.predecessors();
     for (state, value) in values.iter_mut().enumerate() {
         let best = highest(task.rewards[mdp.pairs_of(state)].iter().copied());
@@ -77,7 +76,7 @@ pub(super) fn march(bellman: &Bellman, values: &mut [f64]) -> Vec<u32> {
 }
 
 fn guess(
-    &Bellman { mdp, task }: &Bellman,
+    &Bellman { mdp, task, discount }: &Bellman,
     settled: &[[f64; 2]],
     states: &[usize],
     guesses: &mut [f64],
@@ -94,7 +93,7 @@ fn guess(
         *guess = highest(mdp.pairs_of(state).map(|pair| {
             let probabilities = &task.probabilities[mdp.entries_of(pair)];
             let [future, known] = gather(probabilities, mdp.successors_of(pair), settled);
-            (task.rewards[pair] + future) / (1.0 - mdp.discount() + known)
+            (task.rewards[pair] + future) / (1.0 - discount + known)
         }));
     }
 }

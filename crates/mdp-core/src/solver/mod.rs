@@ -11,20 +11,23 @@
 //! The bounds are MacQueen's. Where episodes can end, they are widened to include `B V` itself.
 //! Without a discount, `k` is the longest expected episode under the current policy, and Newton's
 //! method starts from a policy whose episodes all end. Its values then rise to the solution or, if
-//! there is none, until episodes stop ending.
+//! there is none, until episodes stop ending. Where it breaks down, plain policy iteration decides.
 
 mod bellman;
 mod fronts;
 mod march;
+mod policy_iteration;
 mod reach;
+mod rounding;
 mod rows;
 mod sweeps;
 mod task;
 
 use bellman::{Bellman, Change, Output};
 use reach::Reach;
+use rounding::NOISE;
 use sweeps::Sweeper;
-pub use task::{Backup, Solution, SolveStatus, Task, Work};
+pub use task::{Backup, Solution, SolveStatus, Task, Unsolved, Work};
 
 use crate::{Chain, Error, Mdp, Singular, System};
 
@@ -37,6 +40,18 @@ const MOST_VALUE_ITERATIONS: usize = 10_000_000;
 const ENDLESS: f64 = 1e12;
 /// Above this discount, a small residual can hide a large error, and linear solves must be tight.
 const PATIENT: f64 = 0.999;
+
+const MOST_POLISHES: usize = 4;
+
+/// What the residual of a backup shows.
+enum Verdict {
+    /// The error bound is within the tolerance.
+    Accurate,
+    /// Each state's residual is within the tolerance, or no more than its own rounding error.
+    Rounded,
+    /// This change is still to be removed.
+    Unfinished(Change),
+}
 
 /// Solves a task once, to [`TOLERANCE`].
 pub fn solve(mdp: &Mdp, task: &Task) -> Result<Solution, Error> {
@@ -61,6 +76,8 @@ pub struct Solver<'m> {
     mdp: &'m Mdp,
     /// The bound on the error of each value at which to stop.
     pub tolerance: f64,
+    /// The discount, which is the model's until it is changed. Warm starts outlast a change.
+    pub discount: f64,
     /// The method.
     pub method: Method,
     solution: Solution,
@@ -73,11 +90,11 @@ pub struct Solver<'m> {
 impl<'m> Solver<'m> {
     /// The tuned solver, at [`TOLERANCE`].
     pub fn new(mdp: &'m Mdp) -> Self {
-        keep_freed_memory();
         let solution = Solution::default();
         Self {
             mdp,
             tolerance: TOLERANCE,
+            discount: mdp.discount(),
             method: Method::Tuned,
             solution,
             solved_for: None,
@@ -88,19 +105,22 @@ impl<'m> Solver<'m> {
     /// Solves a task. Not finding a solution is a [status](Solution::status), not an error.
     pub fn solve(&mut self, task: &Task) -> Result<&Solution, Error> {
         task.check(self.mdp)?;
+        Error::check_discount(self.discount)?;
         self.mdp.on_pool(|| self.solve_checked(task));
         Ok(&self.solution)
     }
 
     fn solve_checked(&mut self, task: &Task) {
         let mdp = self.mdp;
-        let reach = Reach::new(mdp, task);
-        let rewards = reach.as_ref().map_or(task.rewards, |reach| &reach.rewards);
-        let bellman = Bellman { mdp, task: Task { rewards, ..*task } };
+        let reach = Reach::new(mdp, task, self.discount);
+        let rewards = reach.as_ref().map_or(task.rewards, |reach| &reach.rewards[..]);
+        let bellman = Bellman { mdp, task: Task { rewards, ..*task }, discount: self.discount };
 
         let warm = self.solved_for.take() == Some(task.goal);
-        let mut values = if warm { self.solution.values.clone() } else { vec![0.0; mdp.states()] };
-        values.iter_mut().filter(|value| value.is_infinite()).for_each(|value| *value = 0.0);
+        let mut values = mdp.workspace().filled(0.0, mdp.states());
+        for (value, &last) in values.iter_mut().zip(&self.solution.values).filter(|_| warm) {
+            *value = if last.is_finite() { last } else { 0.0 };
+        }
         if self.solution.values.is_empty() {
             let Solution { values, q, weights, .. } = &mut self.solution;
             (*values, *q, *weights) =
@@ -111,11 +131,14 @@ impl<'m> Solver<'m> {
 
         let outcome = self
             .guess(bellman, reach.as_ref(), warm, &mut values)
-            .and_then(|sweeper| self.refine(bellman, sweeper, values));
-        self.solution.status = match outcome {
-            Ok(status) => status,
-            Err(Singular) if mdp.discount() == 1.0 => SolveStatus::Unbounded,
-            Err(Singular) => SolveStatus::Stalled,
+            .and_then(|sweeper| self.refine(bellman, sweeper, &mut values));
+        self.solution.status = match (outcome, self.method) {
+            (Ok(SolveStatus::Solved), _) => SolveStatus::Solved,
+            (_, Method::Tuned) => {
+                policy_iteration::solve(bellman, reach.as_ref(), &mut self.solution)
+            }
+            (Ok(status), _) => status,
+            (Err(Singular), _) => SolveStatus::Unbounded,
         };
         for (value, _) in self
             .solution
@@ -140,10 +163,14 @@ impl<'m> Solver<'m> {
         self.solution
     }
 
-    /// The matrix `M` at the last solution, on the states that `keep` accepts.
+    /// The matrix `M` at the last solution, on the states that `keep` accepts. Before the first
+    /// solution, or with the wrong number of probabilities, every solve with it fails.
     pub fn system(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool) -> System<'m> {
+        if Chain::new(self.mdp, probabilities, &self.solution.weights).is_err() {
+            return System::failing(self.mdp);
+        }
         let order = self.mdp.upstream_order(&self.solution.values, keep);
-        System::new(self.mdp, probabilities, &self.solution.weights, self.mdp.discount(), order)
+        System::new(self.mdp, probabilities, &self.solution.weights, self.discount, order)
             .factorising(self.factorise)
     }
 
@@ -155,23 +182,23 @@ impl<'m> Solver<'m> {
         warm: bool,
         values: &mut [f64],
     ) -> Result<Option<Sweeper<'a>>, Singular> {
-        let Bellman { mdp, task } = bellman;
+        let Bellman { mdp, task, .. } = bellman;
         let Solution { q, weights, work, .. } = &mut self.solution;
-        if self.method == Method::ValueIteration || mdp.discount() == 0.0 {
+        if self.method == Method::ValueIteration || self.discount == 0.0 {
             return Ok(None);
         }
         if mdp.is_acyclic() {
             bellman.induct(values, q, weights);
             work.backups += 1;
-        } else if let Some(reach) = reach.filter(|_| mdp.discount() == 1.0) {
+        } else if let Some(reach) = reach.filter(|_| self.discount == 1.0) {
             let takes_closed_pair = weights
                 .iter()
                 .zip(task.rewards)
                 .any(|(&weight, reward)| weight > 0.0 && reward.is_infinite());
-            if !warm || takes_closed_pair || self.evaluate_policy(task, values).is_err() {
+            if !warm || takes_closed_pair || self.evaluate_policy(bellman, values).is_err() {
                 reach.way_out(mdp, &task, &mut self.solution.weights);
                 self.solution.values.fill(0.0);
-                self.evaluate_policy(task, values)?;
+                self.evaluate_policy(bellman, values)?;
             }
         } else if task.backup == Backup::Max || !warm {
             let order = match (mdp.is_well_mixed(), warm) {
@@ -179,7 +206,7 @@ impl<'m> Solver<'m> {
                 (false, true) => Some(mdp.upstream_order(values, |_| true)),
                 (false, false) => Some(march::march(&bellman, values)),
             };
-            if task.backup == Backup::Max && mdp.discount() <= PATIENT {
+            if task.backup == Backup::Max && self.discount <= PATIENT {
                 return Ok(Some(Sweeper::new(bellman, order)));
             }
         }
@@ -187,50 +214,55 @@ impl<'m> Solver<'m> {
     }
 
     /// The values of the current weights as a policy, which lie below the optimal ones.
-    fn evaluate_policy(&mut self, task: Task, values: &mut [f64]) -> Result<(), Singular> {
-        let weights = &self.solution.weights;
-        let temperature = if task.backup == Backup::Soft { task.temperature } else { 0.0 };
+    fn evaluate_policy(&mut self, bellman: Bellman, values: &mut [f64]) -> Result<(), Singular> {
         for (state, value) in values.iter_mut().enumerate() {
-            let taken = self.mdp.pairs_of(state).filter(|&pair| weights[pair] > 0.0);
-            *value = taken
-                .map(|pair| weights[pair] * (task.rewards[pair] - temperature * weights[pair].ln()))
-                .sum();
+            *value = bellman.average(state, &self.solution.weights, bellman.task.rewards);
         }
-        self.solve_linear(task, values, 1e-13)
+        self.solve_linear(bellman.task, values, 1e-13)
     }
 
     fn refine(
         &mut self,
         bellman: Bellman,
         mut sweeper: Option<Sweeper>,
-        mut values: Vec<f64>,
+        values: &mut Vec<f64>,
     ) -> Result<SolveStatus, Singular> {
         let newton = self.method == Method::Tuned;
-        let mut followed = false;
+        let (mut followed, mut polishes, mut polished_at) = (false, 0, None);
         for step in 0..if newton { MOST_NEWTON_STEPS } else { MOST_VALUE_ITERATIONS } {
             let Solution { values: next, q, weights, work, .. } = &mut self.solution;
-            let target = self.tolerance * (1.0 - self.mdp.discount());
-            sweeper.take_if(|sweeper| !sweeper.improve(&mut values, target, work));
+            let target = self.tolerance * (1.0 - self.discount);
+            sweeper.take_if(|sweeper| !sweeper.improve(values, target, work));
             let change =
-                bellman.back_up(0..values.len(), &values, Output { values: next, q, weights });
+                bellman.back_up(0..values.len(), values, Output { values: next, q, weights });
             work.backups += 1;
             if !change.size().is_finite() {
                 return Ok(SolveStatus::Unbounded);
             }
-            if self.accept(bellman.task, change)? {
-                return Ok(SolveStatus::Solved);
-            }
+            let change = match self.judge(bellman, values, change)? {
+                Verdict::Unfinished(change) => change,
+                Verdict::Rounded
+                    if self.needs_polish()
+                        && polished_at != Some(step)
+                        && polishes < MOST_POLISHES =>
+                {
+                    self.polish(bellman, values)?;
+                    (polishes, polished_at) = (polishes + 1, Some(step + 1));
+                    continue;
+                }
+                Verdict::Accurate | Verdict::Rounded => return Ok(SolveStatus::Solved),
+            };
             if !newton || sweeper.is_some() {
                 values.copy_from_slice(&self.solution.values);
                 continue;
             }
             // At most every other pass, so that Newton's method always has the last word.
-            followed = !followed && step > 0 && self.follow_fronts(bellman, &mut values, change);
+            followed = !followed && step > 0 && self.follow_fronts(bellman, values, change);
             if followed {
                 continue;
             }
-            let mut correction: Vec<f64> =
-                self.solution.values.iter().zip(&values).map(|(new, old)| new - old).collect();
+            let residuals = self.solution.values.iter().zip(&*values).map(|(new, old)| new - old);
+            let mut correction = self.mdp.workspace().collect(residuals);
             self.solve_linear(bellman.task, &mut correction, self.forcing(step, change))?;
             if correction
                 .iter()
@@ -238,13 +270,35 @@ impl<'m> Solver<'m> {
             {
                 return Err(Singular);
             }
-            values.iter_mut().zip(correction).for_each(|(value, shift)| *value += shift);
+            values.iter_mut().zip(&*correction).for_each(|(value, shift)| *value += shift);
         }
         Ok(SolveStatus::Stalled)
     }
 
+    /// Whether a discount near 1 magnifies rounding error into something that matters.
+    fn needs_polish(&self) -> bool {
+        self.method == Method::Tuned
+            && self.discount > PATIENT
+            && self.discount < 1.0
+            && !self.mdp.is_acyclic()
+            && self.solution.error_bound > TOLERANCE
+    }
+
+    /// One Newton step on the exact residual, for the values whose last digit is worth having.
+    fn polish(&mut self, bellman: Bellman, values: &mut [f64]) -> Result<(), Singular> {
+        const COARSEST: f64 = 1e-3;
+        let is_fine = |state| bellman.noise(state, values, &self.solution.weights) < COARSEST;
+        let residual =
+            |state| if is_fine(state) { bellman.exact_residual(state, values) } else { 0.0 };
+        let mut correction = self.mdp.workspace().collect((0..values.len()).map(residual));
+        self.solution.work.backups += 1;
+        self.solve_linear(bellman.task, &mut correction, 1e-10)?;
+        values.iter_mut().zip(&*correction).for_each(|(value, shift)| *value += shift);
+        Ok(())
+    }
+
     /// Spreads the largest rises of the last backup. Changes `values` only if they travel.
-    fn follow_fronts(&self, bellman: Bellman, values: &mut Vec<f64>, change: Change) -> bool {
+    fn follow_fronts(&self, bellman: Bellman, values: &mut [f64], change: Change) -> bool {
         const NOTABLE: f64 = 0.05;
         // Rises well below the temperature change no choice, so there is no front.
         let is_gentle =
@@ -253,21 +307,21 @@ impl<'m> Solver<'m> {
             return false;
         }
         let (backed_up, threshold) = (&self.solution.values, NOTABLE * change.highest);
-        let mut risen = backed_up.clone();
+        let mut risen = self.mdp.workspace().collect(backed_up.iter().copied());
         let news = (0..values.len()).filter(|&state| backed_up[state] - values[state] > threshold);
         let has_moved = fronts::follow(self.mdp, news, 0, |state| {
             let value = bellman.value(state, &risen);
             (value - std::mem::replace(&mut risen[state], value) > threshold).then_some(true)
         });
         if has_moved {
-            *values = risen;
+            values.copy_from_slice(&risen);
         }
         has_moved
     }
 
     /// How exactly to solve a Newton step: roughly while it is far off, and better if progress is slow.
     fn forcing(&self, step: usize, change: Change) -> f64 {
-        let discount = self.mdp.discount();
+        let discount = self.discount;
         if discount > PATIENT {
             return if discount == 1.0 { 1e-13 } else { 1e-8 };
         }
@@ -289,7 +343,7 @@ impl<'m> Solver<'m> {
             self.system(probabilities, |state| entered.as_ref().is_none_or(|is| is[state]));
         let outcome = system.solve(b, tolerance);
         for (state, _) in entered.iter().flatten().enumerate().filter(|(_, entered)| !**entered) {
-            b[state] += self.mdp.discount() * chain.expected(state, b);
+            b[state] += self.discount * chain.expected(state, b);
         }
         self.solution.work += Work { newton_steps: 1, ..system.work() };
         self.factorise |= outcome.is_ok() && system.work().factorisations > 0;
@@ -297,12 +351,17 @@ impl<'m> Solver<'m> {
     }
 
     /// Records the error bound. If that is small enough, centres the solution between the bounds.
-    fn accept(&mut self, task: Task, change: Change) -> Result<bool, Singular> {
-        let (mdp, discount) = (self.mdp, self.mdp.discount());
-        let rounding = f64::EPSILON * change.largest_value;
-        let at_rounding_level = change.size() <= 8.0 * rounding;
-        if change.span() / 2.0 * discount > self.tolerance && !at_rounding_level {
-            return Ok(false);
+    fn judge(
+        &mut self,
+        bellman: Bellman,
+        values: &[f64],
+        change: Change,
+    ) -> Result<Verdict, Singular> {
+        let Bellman { mdp, task, discount } = bellman;
+        let may_be_noise =
+            change.size() <= NOISE * (change.largest_value + bellman.entropy_weight());
+        if change.span() / 2.0 * discount > self.tolerance && !may_be_noise {
+            return Ok(Verdict::Unfinished(change));
         }
         let steps =
             if discount < 1.0 { discount / (1.0 - discount) } else { self.longest_episode(task)? };
@@ -312,29 +371,32 @@ impl<'m> Solver<'m> {
         } else {
             (change.lowest.midpoint(change.highest), change.span() / 2.0)
         };
-        self.solution.error_bound = steps * (spread + rounding);
-        let accepted = self.solution.error_bound <= self.tolerance || at_rounding_level;
-        if accepted && shift != 0.0 {
-            self.solution
-                .values
-                .iter_mut()
-                .chain(&mut self.solution.q)
-                .for_each(|value| *value += steps * shift);
+        let rounding = f64::EPSILON * change.largest_value;
+        let Solution { values: backed_up, q, weights, error_bound, .. } = &mut self.solution;
+        *error_bound = steps * (spread + rounding);
+        if *error_bound <= self.tolerance {
+            if shift != 0.0 {
+                backed_up.iter_mut().chain(q).for_each(|value| *value += steps * shift);
+            }
+            return Ok(Verdict::Accurate);
         }
-        Ok(accepted)
+        *error_bound = steps * (change.size() + rounding) + rounding;
+        if !may_be_noise {
+            return Ok(Verdict::Unfinished(change));
+        }
+        Ok(
+            match bellman.largest_real_residual(values, backed_up, weights, self.tolerance / steps)
+            {
+                Some(real) => Verdict::Unfinished(rounding::drop_noise(values, backed_up, real)),
+                None => Verdict::Rounded,
+            },
+        )
     }
 
     fn longest_episode(&mut self, task: Task) -> Result<f64, Singular> {
-        let mut steps = vec![1.0; self.mdp.states()];
+        let mut steps = self.mdp.workspace().filled(1.0, self.mdp.states());
         self.solve_linear(task, &mut steps, 1e-6)?;
         let is_finite = steps.iter().all(|steps| (0.0..ENDLESS).contains(steps));
-        is_finite.then(|| steps.into_iter().fold(0.0, f64::max)).ok_or(Singular)
+        is_finite.then(|| steps.iter().copied().fold(0.0, f64::max)).ok_or(Singular)
     }
-}
-
-/// Once it has freed a block this large, glibc keeps freed memory for reuse. Otherwise each Newton
-/// step would fault its workspace in afresh, which can take as long as the step.
-fn keep_freed_memory() {
-    static ONCE: std::sync::Once = std::sync::Once::new();
-    ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20))));
 }

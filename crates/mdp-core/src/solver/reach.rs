@@ -4,13 +4,13 @@
 //! state. Without a discount it is also dead if no episode from it can end. An action that risks a
 //! dead state is closed, and so is every action of the goal.
 
-use crate::{Mdp, Task};
+use crate::{Mdp, Task, workspace::Buffer};
 
 const UNREACHED: u32 = u32::MAX;
 
 pub(super) struct Reach {
     /// The task's rewards, with minus infinity for closed pairs.
-    pub rewards: Vec<f64>,
+    pub rewards: Buffer<f64>,
     pub dead: Vec<bool>,
     /// The fewest steps to the end of an episode. Empty with a discount.
     distance: Vec<u32>,
@@ -18,16 +18,16 @@ pub(super) struct Reach {
 
 impl Reach {
     /// `None` where nothing can be closed.
-    pub fn new(mdp: &Mdp, task: &Task) -> Option<Self> {
+    pub fn new(mdp: &Mdp, task: &Task, discount: f64) -> Option<Self> {
         if task.goal.is_none()
             && mdp.destinations().is_empty()
-            && (mdp.discount() < 1.0 || mdp.is_acyclic())
+            && (discount < 1.0 || mdp.is_acyclic())
         {
             return None;
         }
         let is_goal = |state: usize| task.goal == Some(mdp.place(state) as u32);
         let mut reach = Self {
-            rewards: task.rewards.to_vec(),
+            rewards: mdp.workspace().collect(task.rewards.iter().copied()),
             dead: vec![false; mdp.states()],
             distance: Vec::new(),
         };
@@ -39,7 +39,7 @@ impl Reach {
         dying.retain(|&state| !is_goal(state));
         loop {
             reach.bury(mdp, task, dying);
-            if mdp.discount() < 1.0 {
+            if discount < 1.0 {
                 return Some(reach);
             }
             let ends = (0..mdp.states())

@@ -15,7 +15,7 @@
 use super::bellman::{Bellman, Change, NO_CHOICE};
 use irl_kernels::expectation;
 
-use crate::threads::in_blocks;
+use crate::{threads::in_blocks, workspace::Buffer};
 
 /// With more foresight, or for more of the probability, neighbours overshoot each other.
 const FORESIGHT: f64 = 0.75;
@@ -31,9 +31,9 @@ pub(super) struct Rows<'a> {
     /// Rows are padded to the state's longest action, so that any of them fits.
     starts: Vec<u32>,
     /// A row's constant, and the coefficient of its own value.
-    heads: Vec<[f64; 2]>,
-    successors: Vec<u32>,
-    coefficients: Vec<f64>,
+    heads: Buffer<[f64; 2]>,
+    successors: Buffer<u32>,
+    coefficients: Buffer<f64>,
     layout: Layout,
 }
 
@@ -72,9 +72,9 @@ impl<'a> Rows<'a> {
             chosen: vec![NO_CHOICE; states],
             row_of_state,
             starts,
-            heads: vec![[0.0; 2]; states],
-            successors: vec![0; entries],
-            coefficients: vec![0.0; entries],
+            heads: mdp.workspace().filled([0.0; 2], states),
+            successors: mdp.workspace().filled(0, entries),
+            coefficients: mdp.workspace().filled(0.0, entries),
             layout,
         }
     }
@@ -104,7 +104,7 @@ impl<'a> Rows<'a> {
 
     #[inline]
     fn copy(&mut self, state: usize, pair: usize) {
-        let (Bellman { mdp, task }, in_place) = (self.bellman, self.in_place());
+        let (Bellman { mdp, task, discount }, in_place) = (self.bellman, self.in_place());
         let row = row_of(&self.row_of_state, state);
         let slots = self.starts[row] as usize..self.starts[row + 1] as usize;
         let (successors, coefficients) =
@@ -119,10 +119,10 @@ impl<'a> Rows<'a> {
             later += chance * f64::from(next as usize > row);
         }
         let foreseen = staying + FORESIGHT * f64::min(later, MOST_FORESEEN * (1.0 - staying));
-        let scale = (1.0 - mdp.discount() * foreseen).recip();
+        let scale = (1.0 - discount * foreseen).recip();
         self.heads[row] = [scale * task.rewards[pair], 1.0 - scale];
         for (slot, coefficient) in coefficients.iter_mut().enumerate() {
-            *coefficient = chances.get(slot).map_or(0.0, |chance| scale * mdp.discount() * chance);
+            *coefficient = chances.get(slot).map_or(0.0, |chance| scale * discount * chance);
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     fronts,
     rows::Rows,
 };
-use crate::{Work, threads::in_blocks};
+use crate::{Work, threads::in_blocks, workspace::Buffer};
 
 /// Rounds that may pass without halving the residual.
 const PATIENCE: usize = 8;
@@ -20,7 +20,7 @@ pub(super) struct Sweeper<'a> {
     bellman: Bellman<'a>,
     rows: Rows<'a>,
     choices: Vec<u32>,
-    spare: Vec<f64>,
+    spare: Buffer<f64>,
     record: f64,
     rounds_since_record: usize,
 }
@@ -33,7 +33,7 @@ impl<'a> Sweeper<'a> {
             bellman,
             rows: Rows::new(bellman, order),
             choices: vec![NO_CHOICE; states],
-            spare: vec![0.0; states],
+            spare: bellman.mdp.workspace().filled(0.0, states),
             record: f64::INFINITY,
             rounds_since_record: 0,
         }
@@ -118,7 +118,7 @@ impl<'a> Sweeper<'a> {
             }
             change
         });
-        std::mem::swap(values, &mut self.spare);
+        std::mem::swap(values, &mut *self.spare);
         change
     }
 

@@ -62,7 +62,8 @@ pub struct Solution {
     pub q: Vec<f64>,
     /// `dV/dQ`, by pair: the softmax policy, or the greedy one with ties shared equally.
     pub weights: Vec<f64>,
-    /// No value is further than this from the exact one.
+    /// No value is further than this from the exact one. It is the worst state's bound, so one vast
+    /// value makes it large; states that do not depend on that value still meet the tolerance.
     pub error_bound: f64,
     /// Why the solver stopped.
     pub status: SolveStatus,
@@ -77,8 +78,29 @@ pub enum SolveStatus {
     Solved,
     /// No finite value exists: never ending the episode pays without limit.
     Unbounded,
-    /// The iteration limit came first.
+    /// The iteration limit came first, or episodes are too long to count in `f64`.
     #[default]
+    Stalled,
+}
+
+impl SolveStatus {
+    /// An error unless the task was solved.
+    pub fn check(self) -> Result<(), Unsolved> {
+        match self {
+            Self::Solved => Ok(()),
+            Self::Unbounded => Err(Unsolved::Unbounded),
+            Self::Stalled => Err(Unsolved::Stalled),
+        }
+    }
+}
+
+/// A [`SolveStatus`] other than solved, as an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message explains its variant")]
+pub enum Unsolved {
+    #[error("there is no finite value: never ending the episode pays without limit")]
+    Unbounded,
+    #[error("the values did not converge")]
     Stalled,
 }
 

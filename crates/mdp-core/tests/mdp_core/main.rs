@@ -1,7 +1,10 @@
 //! The solvers against closed forms and a slow dense reference.
 
+mod awkward;
 mod closed_forms;
 mod counting;
+mod long_run;
 mod models;
 mod properties;
+mod reference;
 mod work;

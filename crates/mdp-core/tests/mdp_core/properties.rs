@@ -58,6 +58,21 @@ proptest! {
     }
 
     #[test]
+    fn a_solver_takes_another_discount(seed in any::<u64>(), backup in backups()) {
+        let mut model = Model::random(seed, 30, 30, 6, 0.7);
+        model.rewards.iter_mut().for_each(|reward| *reward -= 4.5);
+        let mut solver = Solver::new(&model.mdp);
+        for discount in [0.9, 1.0, 0.0, 0.9999] {
+            solver.discount = discount;
+            let cold = solve(&model.mdp.with_discount(discount).unwrap(), &model.task(backup)).unwrap();
+            let warm = solver.solve(&model.task(backup)).unwrap();
+            prop_assert!(warm.values.iter().zip(&cold.values).all(|(a, b)| a == b || (a - b).abs() < 2e-6));
+        }
+        solver.discount = 1.5;
+        prop_assert!(solver.solve(&model.task(backup)).is_err());
+    }
+
+    #[test]
     fn passing_over_actions_loses_none(seed in any::<u64>(), states in 2..30usize, dense: bool, discount in prop_oneof![Just(0.99), Just(0.9999)]) {
         let model = Model::crowded(seed, states, dense, discount);
         let solution = solve(&model.mdp, &model.task(Backup::Max)).unwrap();
