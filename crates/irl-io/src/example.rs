@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bench_env::{Entry, FeatureRows, World};
 use irl::{
-    Backup, Column, DEFAULT_SEED, Definition, Error, Frame, Keep, Labels, Problem, Tables,
+    Backup, Column, DEFAULT_SEED, Definition, Error, Frame, Keep, Labels, Method, Problem, Tables,
     Temperature, limits,
 };
 use mdp_core::{Dynamics, Step};
@@ -57,6 +57,7 @@ pub fn example(
 fn problem(world: &World, episodes: &[Vec<Step>]) -> Result<Problem, Error> {
     let mut definition = Definition::new(world.mdp.discount());
     definition.goals = world.goals.iter().map(u32::to_string).collect();
+    definition.fit.method = (world.backup == mdp_core::Backup::Max).then_some(Method::SerdSp);
     definition.fit.backup = (world.backup == mdp_core::Backup::Soft).then_some(Backup::Soft);
     definition.fit.temperature =
         (world.temperature != 1.0).then_some(Temperature::Fixed(world.temperature));
