@@ -27,7 +27,7 @@ mod tests;
 pub(crate) const GROUP: usize = 4;
 /// Far below the noise of the draws.
 const LOOSE: Accuracy = Accuracy { values: 1e-4, gradient: 1e-4, information: 1e-3 };
-const MOST_RETREATS: i32 = 12;
+const MOST_BACKTRACKS: i32 = 12;
 
 /// Standard normal numbers, with a column for each draw.
 pub(crate) struct Noise {
@@ -58,8 +58,8 @@ impl Noise {
 /// The log-likelihood as a function of the reward of each row.
 pub(crate) struct Evidence<'a> {
     lanes: Vec<Lane<'a>>,
-    /// Rewards with finite values. Without a discount a draw may have none, and retreats towards these.
-    pub refuge: Vec<f64>,
+    /// Rewards with finite values. Without a discount a draw may have none, and backtracks towards these.
+    pub feasible: Vec<f64>,
 }
 
 /// One solver, and where it last was.
@@ -73,29 +73,31 @@ struct Lane<'a> {
 pub(crate) struct Score {
     pub value: f64,
     pub gradient: Vec<f64>,
-    retreated: bool,
+    is_unbounded: bool,
 }
 
 impl Lane<'_> {
     fn score(&mut self, rewards: Vec<f64>) -> Result<Score, irl_grad::Error> {
         self.parameters.weights = rewards;
         let (value, gradient) = self.likelihood.gradient(&self.parameters)?;
-        Ok(Score { value: value.choices, gradient: gradient.weights, retreated: false })
+        Ok(Score { value: value.choices, gradient: gradient.weights, is_unbounded: false })
     }
 
-    fn score_or_retreat(
+    fn score_or_backtrack(
         &mut self,
         rewards: &[f64],
-        refuge: &[f64],
+        feasible: &[f64],
     ) -> Result<Score, irl_grad::Error> {
         let mut outcome = self.score(rewards.to_vec());
-        for retreats in 1..=MOST_RETREATS {
+        for tries in 1..=MOST_BACKTRACKS {
             if !outcome.as_ref().is_err_and(irl_grad::Error::is_infeasible) {
                 break;
             }
-            let share = 0.8_f64.powi(retreats * (retreats + 1) / 2);
-            let nearer = rewards.iter().zip(refuge).map(|(far, safe)| safe + share * (far - safe));
-            outcome = self.score(nearer.collect()).map(|score| Score { retreated: true, ..score });
+            let share = 0.8_f64.powi(tries * (tries + 1) / 2);
+            let nearer =
+                rewards.iter().zip(feasible).map(|(far, safe)| safe + share * (far - safe));
+            outcome =
+                self.score(nearer.collect()).map(|score| Score { is_unbounded: true, ..score });
         }
         outcome
     }
@@ -104,9 +106,14 @@ impl Lane<'_> {
 impl<'a> Evidence<'a> {
     /// `parameters` must have finite values, and the likelihood a free reward for each row.
     pub fn new(mut likelihood: Likelihood<'a>, parameters: Parameters) -> Self {
-        (likelihood.accuracy, likelihood.dynamics_gradient) = (LOOSE, false);
+        // A residual can stand for an error 1 / (1 - discount) times its size.
+        let discount = likelihood.environment().mdp.discount();
+        let share = if discount < 1.0 { (100.0 * (1.0 - discount)).clamp(1e-5, 1.0) } else { 1.0 };
+        let (gradient, information) = (share * LOOSE.gradient, share * LOOSE.information);
+        likelihood.accuracy = Accuracy { gradient, information, ..LOOSE };
+        likelihood.dynamics_gradient = false;
         Self {
-            refuge: parameters.weights.clone(),
+            feasible: parameters.weights.clone(),
             lanes: vec![Lane { likelihood, parameters }; GROUP],
         }
     }
@@ -126,7 +133,7 @@ impl<'a> Evidence<'a> {
     /// A rough diagonal of `F`, around the last rewards.
     pub fn information_by_row(&mut self, rng: &mut impl Rng) -> Result<Vec<f64>, Error> {
         const PROBES: usize = 8;
-        let mut diagonal = vec![0.0; self.refuge.len()];
+        let mut diagonal = vec![0.0; self.feasible.len()];
         for Lane { likelihood, parameters } in &mut self.lanes {
             for _ in 0..PROBES {
                 let probe = likelihood.fisher_sample(parameters, rng.next_u64())?.weights;
@@ -150,7 +157,7 @@ impl<'a> Evidence<'a> {
         let rewards = conditional.rewards(z.as_ref(), noise.residual.as_ref());
         let rewards: Vec<&[f64]> = columns(&rewards).collect();
         let run = |(lane, rewards): (&mut Lane, &[&[f64]])| -> Vec<_> {
-            rewards.iter().map(|rewards| lane.score_or_retreat(rewards, &self.refuge)).collect()
+            rewards.iter().map(|rewards| lane.score_or_backtrack(rewards, &self.feasible)).collect()
         };
         let shares = rewards.par_chunks(rewards.len().div_ceil(GROUP));
         let scores: Vec<_> = self.lanes.par_iter_mut().zip(shares).flat_map_iter(run).collect();
@@ -167,8 +174,8 @@ impl<'a> Evidence<'a> {
         };
         let bounds =
             scores.iter().zip(columns(&z)).zip(columns(&noise.inducing)).map(bound).collect();
-        let retreats = scores.iter().filter(|score| score.retreated).count();
-        Ok(Draws { noise, z, gradients, slopes, bounds, retreats })
+        let unbounded = scores.iter().filter(|score| score.is_unbounded).count();
+        Ok(Draws { noise, z, gradients, slopes, bounds, unbounded })
     }
 }
 
@@ -177,13 +184,13 @@ pub(crate) struct Draws {
     pub noise: Noise,
     z: Matrix,
     /// `g`.
-    gradients: Matrix,
+    pub gradients: Matrix,
     /// `h`.
     pub slopes: Matrix,
     /// Each draw's estimate of the ELBO.
     pub bounds: Vec<f64>,
     /// How many had no finite value.
-    pub retreats: usize,
+    pub unbounded: usize,
 }
 
 impl Draws {

@@ -20,6 +20,17 @@ impl From<mdp_core::Error> for Error {
     }
 }
 
+impl Error {
+    /// Whether a shorter step could avoid it.
+    pub(crate) fn is_numerical(&self) -> bool {
+        match self {
+            Self::Likelihood(error) => error.is_infeasible(),
+            Self::Indefinite(_) => true,
+            Self::Setting(_) => false,
+        }
+    }
+}
+
 /// Refuses a setting unless it `holds`.
 pub(crate) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::Setting(message())) }

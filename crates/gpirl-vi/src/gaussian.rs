@@ -57,6 +57,23 @@ impl Gaussian {
         Self::new(self.mean, precision)
     }
 
+    /// A symmetric matrix on `z` as one on `x`: `R^-1 S R'^-1`.
+    pub fn whitened(&self, symmetric: &Matrix) -> Matrix {
+        self.factor.solve_lower(self.factor.solve_lower(symmetric.as_ref()).transpose())
+    }
+
+    /// Adds `information` to the precision.
+    pub fn narrowed(self, information: &Matrix) -> Result<Self, Error> {
+        Self::new(self.mean, self.precision + information)
+    }
+
+    /// The same distribution on `count` coordinates, of which the new ones follow the prior.
+    pub fn extended(mut self, count: usize) -> Result<Self, Error> {
+        self.mean.resize(count, 0.0);
+        self.precision.resize_with(count, count, |i, j| f64::from(i == j));
+        Self::new(self.mean, self.precision)
+    }
+
     /// The natural-gradient step `P <- R (I - G + G^2 / 2) R'` for a symmetric `G`, the ELBO's slope
     /// in a stretch of `x`. The square keeps it positive definite.
     pub fn stretched(self, slope: &Matrix) -> Result<Self, Error> {

@@ -37,11 +37,13 @@ impl Inducing {
     }
 }
 
-/// The `count` rows that explain most, given the `information` that the data hold on each.
+/// The `count` rows that explain most, given the `information` that the data hold on each. The
+/// rows that are `kept` come first.
 pub(crate) fn choose(
     kernel: &Kernel,
     table: Table,
     information: &[f64],
+    kept: &[usize],
     count: usize,
 ) -> Vec<usize> {
     let floor = (FLOOR * information.iter().sum::<f64>() / table.rows as f64).max(1e-12);
@@ -51,7 +53,8 @@ pub(crate) fn choose(
     let mut chosen = Vec::with_capacity(count);
     for step in 0..count {
         let cost = |row: &usize| (information[*row] + floor) * left[*row];
-        let Some(pivot) = (0..table.rows).max_by(|a, b| cost(a).total_cmp(&cost(b))) else { break };
+        let best = || (0..table.rows).max_by(|a, b| cost(a).total_cmp(&cost(b)));
+        let Some(pivot) = kept.get(step).copied().or_else(best) else { break };
         let known: Vec<f64> = factor.row(pivot).iter().take(step).copied().collect();
         let explained = apply(factor.subcols(0, step), &known);
         let covariances = kernel.between(points.as_ref(), points.subcols(pivot, 1));

@@ -9,16 +9,24 @@
 //! Each round estimates both slopes twice, from independent draws. The product of the two
 //! estimates measures the gain without bias, and their difference measures the noise. A step is
 //! shortened by the share of it that is noise. When most of it is, the next round draws twice as
-//! much, and the fit ends when that happens in the largest round.
+//! much, and the fit ends when that happens in the largest round. Each step is judged on the next
+//! round's draws, and is undone if it lowered the ELBO. Too few draws cross a
+//! [wall](super::walls) to estimate its part of `G`, so a wall that has been met is added to it.
 
 use irl_dense::{Matrix, View, dot};
 use irl_grad::Status;
+use rand::Rng;
 
-use super::{Estimate, Run, group_means};
-use crate::{Error, Rewards, conditional::columns, elbo::GROUP};
+use super::{Estimate, Run, group_means, walls::Walls};
+use crate::{
+    Error, Rewards,
+    conditional::{Conditional, columns},
+    elbo::GROUP,
+    gaussian::Gaussian,
+};
 
 /// The groups of draws in each half of the first round, and at most in half of any.
-const GROUPS: [usize; 2] = [8, 512];
+const GROUPS: [usize; 2] = [8, 256];
 /// No round is enlarged past this many draws times the transitions of all goals.
 const ROUND_WORK: usize = 1 << 21;
 /// The draws times rows that are held at once.
@@ -27,6 +35,8 @@ const BATCH_ENTRIES: usize = 1 << 21;
 const TOLERANCE: f64 = 1e-4;
 /// The share of a step that is taken at first. It is halved whenever the ELBO falls, down to the second.
 const PACES: [f64; 2] = [0.7, 0.02];
+/// The fit has stalled if no step gains, although a shift promises this many nats for each inducing point.
+const STALLED_GAIN: f64 = 0.5;
 /// The most that one step changes the precision in any direction, as a share of it.
 const LARGEST_STRETCH: f64 = 0.5;
 
@@ -37,7 +47,10 @@ struct Half {
     stretch: Matrix,
     /// The sum of squares of each element of `h`.
     squares: Vec<f64>,
-    retreats: usize,
+    unbounded: usize,
+    /// Those that the draws crossed.
+    walls: Walls,
+    seed: u64,
 }
 
 /// The mean of two estimates of a slope, and what they tell of its squared length.
@@ -69,69 +82,113 @@ impl Run<'_> {
     /// Returns the posterior, its ELBO, and the share of draws without a finite value.
     pub(super) fn finish(
         &mut self,
-        mut rewards: Rewards,
+        Rewards { conditional, mut q }: Rewards,
         transitions: usize,
     ) -> Result<(Rewards, Estimate, f64), Error> {
-        let count = rewards.q.mean.len();
+        let count = q.mean.len();
         let largest = (ROUND_WORK / (2 * GROUP * (transitions + count * count / 8)))
             .clamp(GROUPS[0], GROUPS[1]);
         let (mut groups, mut pace) = (if self.is_running() { GROUPS[0] } else { 1 }, PACES[0]);
-        let mut last: Option<Estimate> = None;
-        loop {
-            let [first, second] = [self.half(&rewards, groups)?, self.half(&rewards, groups)?];
-            let elbo = Estimate::of(&[&first.bounds[..], &second.bounds].concat());
-            let unbounded = (first.retreats + second.retreats) as f64 / (2 * GROUP * groups) as f64;
-            if !self.may_step("finishing", &rewards, elbo.value) {
-                return Ok((rewards, elbo, unbounded));
+        // The earlier walls were met elsewhere, and the gradient may now take back their precision.
+        self.walls = Walls::default();
+        let seed = self.rng.next_u64();
+        let (mut first, mut is_done) = (self.half(&conditional, &q, groups, seed)?, false);
+        let (elbo, unbounded) = loop {
+            let seed = self.rng.next_u64();
+            let second = self.half(&conditional, &q, first.bounds.len(), seed)?;
+            let bounds = [&first.bounds[..], &second.bounds].concat();
+            let elbo = Estimate::of(&bounds);
+            let unbounded =
+                (first.unbounded + second.unbounded) as f64 / (GROUP * bounds.len()) as f64;
+            let walls = [&first, &second].into_iter().find(|half| half.walls.count() > 0);
+            if is_done && walls.is_none()
+                || !self.may_step("finishing", &conditional, &q, elbo.value)
+            {
+                break (elbo, unbounded);
             }
-            if last.replace(elbo).is_some_and(|last| {
-                last.value - elbo.value > 2.0 * elbo.std_error.hypot(last.std_error)
-            }) {
-                pace /= 2.0;
-                if pace < PACES[1] {
-                    self.status = Status::Stalled;
+            if let Some(Half { walls, seed, bounds, .. }) = walls {
+                let narrower = q.clone().narrowed(&walls.information(&conditional, 0))?;
+                let half = self.half(&conditional, &narrower, bounds.len(), *seed)?;
+                if Estimate::of_gain(bounds, &half.bounds).value > 0.0 {
+                    self.walls.extend(walls);
+                    (q, first) = (narrower, half);
+                    continue;
                 }
             }
+
+            if is_done {
+                break (elbo, unbounded);
+            }
+
             let shift = Slope::new(&first.shift, &second.shift);
+            let unseen = q.whitened(&self.walls.information(&conditional, 0));
             let stretch = Slope::new(
-                &symmetric(&first.stretch, &second.squares),
-                &symmetric(&second.stretch, &first.squares),
+                &(symmetric(&first.stretch, &second.squares) - &unseen),
+                &(symmetric(&second.stretch, &first.squares) - &unseen),
             );
             let gain = shift.signal / 2.0 + stretch.signal / 4.0;
             let noise = shift.noise / 2.0 + stretch.noise / 4.0;
-
-            let Rewards { conditional, mut q } = rewards;
-            let step = q.factor.solve_upper((&shift.mean * (pace * shift.trust())).as_ref());
-            self.shift(&conditional, &mut q, step.col_as_slice(0));
-            let share = (pace * stretch.trust())
-                .min(LARGEST_STRETCH / largest_stretch(stretch.mean.as_ref()));
-            rewards = Rewards { q: q.stretched(&(&stretch.mean * share))?, conditional };
-
             let tolerance = TOLERANCE * count as f64;
             if gain < noise.max(tolerance) {
-                if groups == largest || gain + noise < tolerance {
-                    return Ok((rewards, elbo, unbounded));
-                }
+                is_done |= groups == largest || gain + noise < tolerance;
                 groups = largest.min(2 * groups);
             }
-        }
+
+            let mut moved = q.clone();
+            let step = q.factor.solve_upper((&shift.mean * (pace * shift.trust())).as_ref());
+            self.shift(&conditional, &mut moved, step.col_as_slice(0));
+            let share = (pace * stretch.trust())
+                .min(pace / PACES[0] * LARGEST_STRETCH / largest_stretch(stretch.mean.as_ref()));
+            let moved = moved.stretched(&(&stretch.mean * share))?;
+            let seed = self.rng.next_u64();
+            let after = self.half(&conditional, &moved, groups, seed)?;
+            first = self.half(&conditional, &q, groups, seed)?;
+            let change = Estimate::of_gain(&first.bounds, &after.bounds);
+            tracing::debug!(gain, noise, change.value, change.std_error, groups, pace);
+            if change.value >= 0.0 {
+                (q, first) = (moved, after);
+                continue;
+            }
+            (groups, pace) = (largest.min(2 * groups), pace / 2.0);
+            if pace < PACES[1] {
+                if shift.signal / 2.0 > shift.noise.max(STALLED_GAIN * count as f64) {
+                    self.status = Status::Stalled;
+                }
+                is_done = true;
+            }
+        };
+        Ok((Rewards { conditional, q }, elbo, unbounded))
     }
 
-    fn half(&mut self, rewards: &Rewards, groups: usize) -> Result<Half, Error> {
-        let (count, draws) = (rewards.q.mean.len(), (GROUP * groups) as f64);
-        let batch = (BATCH_ENTRIES / (GROUP * rewards.conditional.rows())).max(1);
+    fn half(
+        &mut self,
+        conditional: &Conditional,
+        q: &Gaussian,
+        groups: usize,
+        seed: u64,
+    ) -> Result<Half, Error> {
+        let (count, draws) = (q.mean.len(), (GROUP * groups) as f64);
+        let batch = (BATCH_ENTRIES / (GROUP * conditional.rows())).max(1);
         let mut half = Half {
             bounds: Vec::new(),
             shift: Matrix::zeros(count, 1),
             stretch: Matrix::zeros(count, count),
             squares: vec![0.0; count],
-            retreats: 0,
+            unbounded: 0,
+            walls: Walls::default(),
+            seed,
         };
         for done in (0..groups).step_by(batch) {
-            let batch = self.draw(rewards, batch.min(groups - done))?;
+            let batch = self.draw(
+                conditional,
+                q,
+                batch.min(groups - done),
+                seed.wrapping_add(done as u64),
+            )?;
+            half.walls.detect(conditional, q, &batch);
             half.bounds.extend(group_means(&batch.bounds));
             half.stretch += batch.stretch_slope_sum() / draws;
-            half.retreats += batch.retreats;
+            half.unbounded += batch.unbounded;
             for (point, slope) in
                 columns(&batch.slopes).flat_map(|slopes| slopes.iter().enumerate())
             {

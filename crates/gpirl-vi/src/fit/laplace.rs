@@ -5,7 +5,7 @@ use irl_dense::{Matrix, View, dot};
 use irl_grad::{Ascent, Curvature, Objective, Status, ascend};
 
 use super::Run;
-use crate::{Error, Rewards, conditional::Conditional, elbo::Evidence, gaussian::Gaussian};
+use crate::{Error, conditional::Conditional, elbo::Evidence, gaussian::Gaussian};
 
 struct Mode<'a, 'b> {
     evidence: &'a mut Evidence<'b>,
@@ -37,24 +37,15 @@ impl Objective for Mode<'_, '_> {
 }
 
 impl Run<'_> {
-    /// Climbs from rewards like the `earlier` ones if their values are finite, or else from the prior's mean.
+    /// Climbs from `start` if its values are finite, or else from the prior's mean.
     pub(super) fn laplace(
         &mut self,
-        conditional: Conditional,
-        earlier: Option<&[f64]>,
-    ) -> Result<Rewards, Error> {
-        let count = conditional.inducing.len();
-        let mut mode = Mode { evidence: &mut self.evidence, conditional: &conditional };
-        let whitened = |rewards: &[f64]| {
-            let u: Vec<f64> =
-                conditional.inducing_rows().iter().map(|&row| rewards[row] - self.offset).collect();
-            conditional
-                .factor
-                .solve_lower(View::from_column_major_slice(&u, count, 1))
-                .col_as_slice(0)
-                .to_vec()
-        };
-        let start = earlier.map(whitened).filter(|z| mode.evaluate(z).is_ok());
+        conditional: &Conditional,
+        start: Option<&[f64]>,
+    ) -> Result<Gaussian, Error> {
+        let mut mode = Mode { evidence: &mut self.evidence, conditional };
+        let start = start.filter(|z| mode.evaluate(z).is_ok());
+        let start = start.map_or_else(|| vec![0.0; conditional.inducing.len()], <[f64]>::to_vec);
         // Only a start: the later stages decide whether the fit has converged.
         let ascent = Ascent {
             tolerance: 0.5,
@@ -62,13 +53,12 @@ impl Run<'_> {
             stage: "finding the mode",
             ..Ascent::default()
         };
-        let summit =
-            ascend(&mut mode, start.unwrap_or_else(|| vec![0.0; count]), &ascent, self.monitor)?;
-        let precision = mode.precision(&summit.x)?;
+        let summit = ascend(&mut mode, start, &ascent, self.monitor)?;
+        let precision = mode.precision(&summit.x)? + self.walls.information(conditional, 0);
         if summit.status == Status::Cancelled {
             self.status = Status::Cancelled;
         }
-        self.evidence.refuge = conditional.mean(&summit.x);
-        Ok(Rewards { q: Gaussian::new(summit.x, precision)?, conditional })
+        self.evidence.feasible = conditional.mean(&summit.x);
+        self.clear_of_walls(conditional, Gaussian::new(summit.x, precision)?)
     }
 }

@@ -1,8 +1,12 @@
 //! The fit, in three stages: a Laplace approximation, natural-gradient steps on the Fisher matrix
 //! while the kernel is learned, and steps on the ELBO's own gradient under the final kernel.
+//!
+//! Steps come from few draws, so any of them may be bad. A change is kept only if the ELBO is no
+//! lower after it than before, on the same fresh random numbers.
 
 mod finish;
 mod laplace;
+mod walls;
 mod warm_up;
 
 use irl_dense::apply;
@@ -11,7 +15,8 @@ use irl_grad::{
     Status, UNWATCHED,
 };
 use mdp_core::{Demonstrations, random_stream};
-use rand::rngs::ChaCha8Rng;
+use rand::{Rng, rngs::ChaCha8Rng};
+use walls::Walls;
 
 use crate::{
     Error, Inducing, Kernel, KernelFit, Posterior, Rewards, Settings,
@@ -27,6 +32,12 @@ use crate::{
 const PSEUDO_COUNT: f64 = 1.0;
 /// The most that one step moves a mean reward, in units of the temperature.
 const LONGEST_MOVE: f64 = 3.0;
+/// The groups of draws on which two posteriors are compared.
+const CHECKED_GROUPS: usize = 4;
+/// The groups of draws in a row that must cross no wall, and the most that are tried.
+const CLEAR_GROUPS: [usize; 2] = [8, 400];
+/// How far a converged fit may score below a uniform choice, in nats, as Monte Carlo error can make it.
+const UNIFORM_SLACK: f64 = 1.0;
 
 /// A fitted posterior, and how the fit went.
 #[derive(Clone, Debug)]
@@ -69,9 +80,16 @@ impl Estimate {
         let std_error = (variance(values.iter().copied()) / (count - 1.0).max(1.0)).sqrt();
         Self { value: values.iter().sum::<f64>() / count, std_error }
     }
+
+    /// The mean of the differences between paired values.
+    fn of_gain(before: &[f64], after: &[f64]) -> Self {
+        Self::of(
+            &after.iter().zip(before).map(|(after, before)| after - before).collect::<Vec<_>>(),
+        )
+    }
 }
 
-/// Where one step began.
+/// Where one step began. Steps that were undone are listed too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
     /// The ELBO, from this step's draws alone.
@@ -132,6 +150,7 @@ fn estimate(
         offset: parameters.weights[0],
         evidence: Evidence::new(likelihood.clone(), parameters.clone()),
         rng: random_stream(settings.seed, 0),
+        walls: Walls::default(),
         trace: Vec::new(),
         status: Status::Converged,
     };
@@ -142,6 +161,12 @@ fn estimate(
         run.finish(rewards, goals * environment.mdp.entries())?;
 
     parameters.weights = rewards.mean();
+    let log_likelihood = likelihood.value(&parameters)?;
+    let probabilities = environment.dynamics.probabilities(&parameters.real);
+    let uniform = irl_baselines::uniform(environment.mdp, &probabilities, demonstrations);
+    if run.is_running() && log_likelihood.choices < uniform - UNIFORM_SLACK {
+        run.status = Status::Stalled;
+    }
     let Rewards { conditional, q } = &rewards;
     let inducing = conditional.inducing_rows();
     let posterior = Posterior {
@@ -156,7 +181,7 @@ fn estimate(
     };
     Ok(Fit {
         relevance: posterior.kernel.relevance(table),
-        log_likelihood: likelihood.value(&parameters)?,
+        log_likelihood,
         posterior,
         rewards,
         inducing,
@@ -197,33 +222,77 @@ struct Run<'a> {
     offset: f64,
     evidence: Evidence<'a>,
     rng: ChaCha8Rng,
+    walls: Walls,
     trace: Vec<Snapshot>,
     /// `Converged` until something else stops the fit.
     status: Status,
 }
 
 impl Run<'_> {
-    /// The conditional on the inducing points that the user gave, or on the best `count`.
-    fn place(&mut self, kernel: Kernel, count: usize) -> Result<Conditional, Error> {
-        let rows = match &self.settings.inducing {
+    /// The inducing points that the user gave, or else the best `count` that begin with the `kept`.
+    fn place(
+        &mut self,
+        kernel: &Kernel,
+        kept: &[usize],
+        count: usize,
+    ) -> Result<Vec<usize>, Error> {
+        Ok(match &self.settings.inducing {
             Inducing::Rows(rows) => rows.clone(),
             _ if count == self.table.rows => (0..count).collect(),
-            _ => choose(
-                &kernel,
-                self.table,
-                &self.evidence.information_by_row(&mut self.rng)?,
-                count,
-            ),
-        };
-        Conditional::within(kernel, self.offset, self.table, &rows)
+            _ => {
+                let information = self.evidence.information_by_row(&mut self.rng)?;
+                choose(kernel, self.table, &information, kept, count)
+            }
+        })
     }
 
+    fn conditional(&self, kernel: Kernel, rows: &[usize]) -> Result<Conditional, Error> {
+        Conditional::within(kernel, self.offset, self.table, rows)
+    }
+
+    /// Scores the draws that `seed` names. One seed gives like draws of like posteriors.
     fn draw(
         &mut self,
-        Rewards { conditional, q }: &Rewards,
+        conditional: &Conditional,
+        q: &Gaussian,
         groups: usize,
+        seed: u64,
     ) -> Result<Draws, Error> {
-        self.evidence.sample(conditional, q, Noise::new(conditional, groups, &mut self.rng))
+        let noise = Noise::new(conditional, groups, &mut random_stream(seed, 0));
+        self.evidence.sample(conditional, q, noise)
+    }
+
+    /// Estimates of the ELBO, to compare with others from the same `seed`.
+    fn bounds(
+        &mut self,
+        conditional: &Conditional,
+        q: &Gaussian,
+        seed: u64,
+    ) -> Result<Vec<f64>, Error> {
+        Ok(group_means(&self.draw(conditional, q, CHECKED_GROUPS, seed)?.bounds).collect())
+    }
+
+    /// Narrows `q` until its draws stop crossing walls.
+    fn clear_of_walls(
+        &mut self,
+        conditional: &Conditional,
+        mut q: Gaussian,
+    ) -> Result<Gaussian, Error> {
+        // A likelihood that has shown no wall is not searched for long.
+        let mut clear = if self.walls.count() == 0 { CLEAR_GROUPS[0] - 2 } else { 0 };
+        for _ in 0..CLEAR_GROUPS[1] {
+            if clear == CLEAR_GROUPS[0] || !self.is_running() {
+                break;
+            }
+            let (known, seed) = (self.walls.count(), self.rng.next_u64());
+            let draws = self.draw(conditional, &q, 1, seed)?;
+            self.walls.detect(conditional, &q, &draws);
+            clear += 1;
+            if self.walls.count() > known {
+                (q, clear) = (q.narrowed(&self.walls.information(conditional, known))?, 0);
+            }
+        }
+        Ok(q)
     }
 
     fn is_running(&self) -> bool {
@@ -234,7 +303,8 @@ impl Run<'_> {
     fn may_step(
         &mut self,
         stage: &'static str,
-        Rewards { conditional, q }: &Rewards,
+        conditional: &Conditional,
+        q: &Gaussian,
         elbo: f64,
     ) -> bool {
         let done = self.trace.len();

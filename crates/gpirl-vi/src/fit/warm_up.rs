@@ -4,25 +4,29 @@
 //! P <- (1 - rho) P + rho (I + A' F A),    m <- m + rho P^-1 (A' g - m)
 //! ```
 //!
-//! After each step of the kernel, `q` is what the same evidence about `u` gives under the new
-//! prior. Steps come in windows, and a climb ends when a window's mean objective is no higher than
-//! the last one's, give or take their standard errors. A coarse climb on few inducing points is
-//! followed by a finer one on more, which are chosen again under the kernel learned so far.
+//! `F` includes the [walls](super::walls). After each step of the kernel, `q` is what the same
+//! evidence about `u` gives under the new prior. Steps come in windows. A window that lowers the
+//! objective is undone and the steps are halved, and a climb ends when a window gains no more than
+//! its noise. A coarse climb on few inducing points is followed by a finer one on more, which are
+//! chosen under the kernel learned so far.
 
 use irl_dense::apply;
+use rand::Rng;
 
 use super::{Estimate, Run};
-use crate::{Error, Inducing, Kernel, Rewards, conditional::Conditional, prior::Learner};
+use crate::{Error, Inducing, Kernel, Rewards, prior::Learner};
 
 /// `rho` in the first climb.
 const NATURAL_STEP: f64 = 0.3;
 /// Adam's step in the first climb.
 const KERNEL_STEP: f64 = 0.15;
-/// The most inducing points that are chosen for each climb of the kernel.
+/// The most inducing points for each climb of the kernel.
 const CLIMBING_POINTS: [usize; 2] = [64, 128];
 const WINDOW: usize = 15;
-/// A gain between windows that is too small to wait for, in nats.
+/// A gain in one window that is too small to wait for, in nats.
 const SMALL_GAIN: f64 = 0.05;
+/// A climb ends after this many windows in a row without a clear gain.
+const PATIENCE: usize = 2;
 /// Steps under the final kernel, on the final inducing points.
 const SETTLING_STEPS: usize = 6;
 
@@ -38,98 +42,172 @@ impl Run<'_> {
         let grows = learner.is_some() && !is_given && count < self.table.rows;
         let [coarse, fine] =
             CLIMBING_POINTS.map(|most| if grows { count.min(most) } else { count });
-        let conditional = self.place(kernel, coarse)?;
-        let mut rewards = self.laplace(conditional, None)?;
+        let rows = self.place(&kernel, &[], coarse)?;
+        let conditional = self.conditional(kernel, &rows)?;
+        let mut rewards = Rewards { q: self.laplace(&conditional, None)?, conditional };
         rewards = self.climb(rewards, &mut learner, 1.0)?;
         if let Some(learner) = learner.as_mut().filter(|_| self.is_running()) {
-            let kernel = learner.pruned(&rewards.conditional.kernel);
-            if grows || kernel != rewards.conditional.kernel {
-                rewards = self.restart(rewards, kernel, fine)?;
-            }
+            rewards = self.prune(rewards, learner)?;
         }
+        rewards = self.grow(rewards, fine)?;
         rewards = self.climb(rewards, &mut learner, 0.5)?;
-        if grows && self.is_running() {
-            let kernel = rewards.conditional.kernel.clone();
-            rewards = self.restart(rewards, kernel, count)?;
-            rewards = self.steps(rewards, &mut None, 0.7, SETTLING_STEPS)?.0;
+        if count > fine {
+            rewards = self.grow(rewards, count)?;
+            rewards = self.window(rewards, &mut None, 0.7, SETTLING_STEPS)?.0;
         }
         Ok(rewards)
     }
 
-    fn restart(
-        &mut self,
-        rewards: Rewards,
-        kernel: Kernel,
-        count: usize,
-    ) -> Result<Rewards, Error> {
-        let means = rewards.mean();
-        drop(rewards);
-        let conditional = self.place(kernel, count)?;
-        self.laplace(conditional, Some(&means))
+    /// Drops the wide warps, unless that lowers the objective.
+    fn prune(&mut self, rewards: Rewards, learner: &mut Learner) -> Result<Rewards, Error> {
+        let mut simpler = learner.clone();
+        let kernel = simpler.pruned(&rewards.conditional.kernel);
+        if kernel == rewards.conditional.kernel {
+            return Ok(rewards);
+        }
+        let seed = self.rng.next_u64();
+        let before = self.objectives(&rewards, Some(learner), seed)?;
+        let conditional = self.conditional(kernel, &rewards.conditional.inducing_rows())?;
+        let q = rewards.q.clone().under(&rewards.conditional.factor, &conditional.factor)?;
+        let pruned = self.better_of_laplace(Rewards { conditional, q })?;
+        let gain = Estimate::of_gain(&before, &self.objectives(&pruned, Some(&simpler), seed)?);
+        if gain.value < 0.0 {
+            return Ok(rewards);
+        }
+        *learner = simpler;
+        Ok(pruned)
+    }
+
+    /// Adds inducing points until there are `count`.
+    fn grow(&mut self, rewards: Rewards, count: usize) -> Result<Rewards, Error> {
+        if rewards.q.mean.len() == count || !self.is_running() {
+            return Ok(rewards);
+        }
+        let Rewards { conditional, q } = rewards;
+        let (kernel, kept) = (conditional.kernel.clone(), conditional.inducing_rows());
+        drop(conditional);
+        let rows = self.place(&kernel, &kept, count)?;
+        let conditional = self.conditional(kernel, &rows)?;
+        self.better_of_laplace(Rewards { conditional, q: q.extended(count)? })
+    }
+
+    /// The posterior, or the Laplace approximation near it if that has the higher ELBO.
+    fn better_of_laplace(&mut self, Rewards { conditional, q }: Rewards) -> Result<Rewards, Error> {
+        let (other, seed) = (self.laplace(&conditional, Some(&q.mean))?, self.rng.next_u64());
+        let before = self.bounds(&conditional, &q, seed)?;
+        let gain = Estimate::of_gain(&before, &self.bounds(&conditional, &other, seed)?);
+        Ok(Rewards { conditional, q: if gain.value > 0.0 { other } else { q } })
     }
 
     fn climb(
         &mut self,
         mut rewards: Rewards,
         learner: &mut Option<Learner>,
-        pace: f64,
+        mut pace: f64,
     ) -> Result<Rewards, Error> {
-        let mut last = Estimate { value: f64::NEG_INFINITY, std_error: 0.0 };
-        while self.is_running() {
-            let objectives;
-            (rewards, objectives) = self.steps(rewards, learner, pace, WINDOW)?;
-            // From successive differences, so that a steady climb is not taken for noise.
-            let differences: Vec<f64> =
-                objectives.windows(2).map(|pair| pair[1] - pair[0]).collect();
-            let std_error = Estimate::of(&differences).std_error / 2f64.sqrt();
-            let value = Estimate::of(&objectives).value;
-            if value - last.value < SMALL_GAIN + std_error.hypot(last.std_error) / 2.0 {
-                break;
+        let mut idle = 0;
+        while self.is_running() && idle < PATIENCE {
+            let gain;
+            (rewards, gain) = self.window(rewards, learner, pace, WINDOW)?;
+            tracing::debug!(gain.value, gain.std_error, pace, walls = self.walls.count());
+            idle = if gain.value > SMALL_GAIN + gain.std_error { 0 } else { idle + 1 };
+            if gain.value < 0.0 {
+                pace /= 2.0;
             }
-            last = Estimate { value, std_error };
         }
         Ok(rewards)
     }
 
-    /// Takes up to `count` steps, and returns the ELBO plus the kernel's log prior before each.
+    /// Takes `count` steps and measures their gain. If it is negative they are undone.
+    fn window(
+        &mut self,
+        rewards: Rewards,
+        learner: &mut Option<Learner>,
+        pace: f64,
+        count: usize,
+    ) -> Result<(Rewards, Estimate), Error> {
+        let seed = self.rng.next_u64();
+        let before = self.objectives(&rewards, learner.as_ref(), seed)?;
+        let (kernel, rows): (Kernel, _) =
+            (rewards.conditional.kernel.clone(), rewards.conditional.inducing_rows());
+        let (q, first_learner) = (rewards.q.clone(), learner.clone());
+        let mut gain = Estimate { value: f64::NEG_INFINITY, std_error: 0.0 };
+        match self.steps(rewards, learner, pace, count) {
+            Ok(moved) => {
+                gain =
+                    Estimate::of_gain(&before, &self.objectives(&moved, learner.as_ref(), seed)?);
+                if gain.value >= 0.0 {
+                    return Ok((moved, gain));
+                }
+            }
+            Err(error) if error.is_numerical() => {}
+            Err(error) => return Err(error),
+        }
+        *learner = first_learner;
+        Ok((Rewards { conditional: self.conditional(kernel, &rows)?, q }, gain))
+    }
+
+    /// Estimates of the ELBO plus the kernel's log prior.
+    fn objectives(
+        &mut self,
+        Rewards { conditional, q }: &Rewards,
+        learner: Option<&Learner>,
+        seed: u64,
+    ) -> Result<Vec<f64>, Error> {
+        let log_prior = learner.map_or(0.0, |learner| learner.log_prior(&conditional.kernel));
+        Ok(self.bounds(conditional, q, seed)?.iter().map(|bound| bound + log_prior).collect())
+    }
+
     fn steps(
         &mut self,
         mut rewards: Rewards,
         learner: &mut Option<Learner>,
         pace: f64,
         count: usize,
-    ) -> Result<(Rewards, Vec<f64>), Error> {
-        let (rho, mut objectives) = (NATURAL_STEP * pace, Vec::new());
+    ) -> Result<Rewards, Error> {
+        let (rho, first_walls) = (NATURAL_STEP * pace, self.walls.count());
         for _ in 0..count {
-            let draws = self.draw(&rewards, 1)?;
-            let elbo = Estimate::of(&draws.bounds).value;
-            if !self.may_step("learning", &rewards, elbo) {
+            let seed = self.rng.next_u64();
+            let draws = self.draw(&rewards.conditional, &rewards.q, 1, seed)?;
+            if !self.may_step(
+                "learning",
+                &rewards.conditional,
+                &rewards.q,
+                Estimate::of(&draws.bounds).value,
+            ) {
                 break;
             }
-            let Rewards { mut conditional, mut q } = rewards;
-            objectives.push(
-                elbo + learner
-                    .as_ref()
-                    .map_or(0.0, |learner| learner.log_prior(&conditional.kernel)),
-            );
+            let (Rewards { mut conditional, mut q }, known) = (rewards, self.walls.count());
+            self.walls.detect(&conditional, &q, &draws);
+            if self.walls.count() > known {
+                // The slopes beyond a wall would throw the step.
+                q = q.narrowed(&self.walls.information(&conditional, known))?;
+                rewards = Rewards { conditional, q };
+                continue;
+            }
             let kernel = learner.as_mut().map(|learner| {
                 let slopes = draws.kernel_slopes(&conditional, self.table, &q);
                 learner.step(&conditional.kernel, &slopes, KERNEL_STEP * pace)
             });
 
             let slope = apply(q.factor.lower(), &draws.shift_slope());
-            q = q.informed(&self.evidence.information(&conditional)?, rho)?;
+            let information =
+                self.evidence.information(&conditional)? + self.walls.information(&conditional, 0);
+            q = q.informed(&information, rho)?;
             let step: Vec<f64> = q.factor.solve(&slope).iter().map(|step| rho * step).collect();
             self.shift(&conditional, &mut q, &step);
 
             if let Some(kernel) = kernel {
                 let (rows, old) = (conditional.inducing_rows(), conditional.factor.clone());
                 drop(conditional);
-                conditional = Conditional::within(kernel, self.offset, self.table, &rows)?;
+                conditional = self.conditional(kernel, &rows)?;
                 q = q.under(&old, &conditional.factor)?;
             }
             rewards = Rewards { conditional, q };
         }
-        Ok((rewards, objectives))
+        if self.walls.count() > first_walls {
+            rewards.q = self.clear_of_walls(&rewards.conditional, rewards.q)?;
+        }
+        Ok(rewards)
     }
 }

@@ -3,6 +3,7 @@
 mod awkward;
 mod benchmarks;
 mod exact;
+mod goal_directed;
 mod queries;
 
 use bench_env::World;
