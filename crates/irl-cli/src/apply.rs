@@ -54,7 +54,7 @@ impl Subject {
         console: &Console,
     ) -> Result<Agent<'a>, Error> {
         Agent::new(problem, model.as_ref(), &self.overrides)
-            .inspect(|agent| console.warn(agent.warnings()))
+            .inspect(|agent| console.warn_of(agent.warnings()))
     }
 }
 

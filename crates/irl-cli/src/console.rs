@@ -8,8 +8,9 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use irl::{Error, Monitor, Progress, Seconds, Spelling};
+use irl::{Error, Monitor, Progress, Spelling, Warning, printable};
 use serde::Serialize;
+use serde_json::{Serializer, ser::Formatter};
 
 /// Work that ends sooner than this shows no progress.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -51,6 +52,15 @@ impl Flags {
         }
         Ok(Console { flags: self, started: Instant::now() })
     }
+}
+
+/// How long a command took.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Seconds {
+    /// Reading and validating the input.
+    read: f64,
+    /// Everything between the validated problem and the result.
+    compute: f64,
 }
 
 pub struct Console {
@@ -128,7 +138,8 @@ impl Console {
         }
         let mut out = BufWriter::new(io::stdout().lock());
         let written = match self.flags.json {
-            true => serde_json::to_writer(&mut out, &Timed { object: object(), seconds })
+            true => Timed { object: object(), seconds }
+                .serialize(&mut Serializer::with_formatter(&mut out, Printable))
                 .map_err(io::Error::from)
                 .and_then(|()| writeln!(out)),
             false => out.write_all(text().as_bytes()),
@@ -152,6 +163,10 @@ impl Console {
         warnings.iter().for_each(|warning| say("warning", warning));
     }
 
+    pub fn warn_of(&self, warnings: &[Warning]) {
+        warnings.iter().for_each(|warning| say("warning", &warning.spelt(Spelling::Flags)));
+    }
+
     pub fn fail(error: &Error) {
         error.spelt(Spelling::Flags).lines().for_each(|line| say("error", line));
     }
@@ -159,5 +174,23 @@ impl Console {
 
 fn say(kind: &str, message: &str) {
     // If standard error is closed there is no one to tell.
-    let _ = writeln!(io::stderr(), "{kind}: {message}");
+    let _ = writeln!(io::stderr(), "{kind}: {}", printable(message));
+}
+
+/// JSON that also escapes the control characters that the format allows, since terminals obey them.
+struct Printable;
+
+impl Formatter for Printable {
+    fn write_string_fragment<Out: ?Sized + Write>(
+        &mut self,
+        out: &mut Out,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut written = 0;
+        for (at, control) in text.char_indices().filter(|(_, letter)| letter.is_control()) {
+            write!(out, "{}\\u{:04x}", &text[written..at], u32::from(control))?;
+            written = at + control.len_utf8();
+        }
+        out.write_all(&text.as_bytes()[written..])
+    }
 }

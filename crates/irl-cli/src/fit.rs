@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use irl::{Error, FitOptions, Model};
+use irl::{Error, FitOptions, Model, Spelling};
 use irl_io::{Output, ProblemFile};
 
 use crate::console::{Console, Flags};
@@ -46,14 +46,15 @@ pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
         console.compute("fitting", |monitor| irl::fit(&problem, &arguments.options, monitor))?;
 
     // Each output is tried whatever became of the others, and none hides that the fit failed.
-    let printed = console.print(|| model.summary(), || model.json(), Some(seconds));
-    console.warn(&model.record.warnings);
+    let printed =
+        console.print(|| model.summary(), || model.json_spelt(Spelling::Flags), Some(seconds));
+    console.warn_of(&model.record.warnings);
     let saved = out.map(|out| save(&model, &out, &console));
     let reported = report.map(|report| {
-        let page = irl_report::report(&problem, &model)?;
+        let page = irl_report::report_spelt(&problem, &model, Spelling::Flags)?;
         report.write(|out| out.write_all(page.as_bytes()))
     });
-    let failure = model.record.failure.as_ref();
+    let failure = model.record.failure.as_ref().map(|why| why.spelt(Spelling::Flags));
     let failure = failure.map(|why| Error::NoSolution(format!("the fit did not converge: {why}")));
     let unwritten = [Some(printed), saved, reported].into_iter().flatten().filter_map(Result::err);
     let mut errors: Vec<Error> = unwritten.chain(failure).collect();

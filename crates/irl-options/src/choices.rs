@@ -1,4 +1,4 @@
-//! Options that take one of a few words. Model files store them by position: add new ones last.
+//! Options that take one of a few words.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,9 +13,16 @@ macro_rules! choices {
             $variant,
         )+}
 
+        impl $name {
+            /// The word that stands for it.
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word,)+ }
+            }
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-                out.pad(match self { $(Self::$variant => $word,)+ })
+                out.pad(self.word())
             }
         }
     )+};
@@ -27,22 +34,22 @@ choices! {
         /// Rewards and dynamics jointly (default)
         #[default]
         Serd = "serd",
+        /// serd with the max backup, as in the SERD-SP paper
+        SerdSp = "serd-sp",
         /// Maximum discounted causal entropy, with dynamics counted first and then held
         Mdce = "mdce",
         /// Relative entropy IRL, by importance sampling from counted dynamics
         Reirl = "reirl",
         /// A nonlinear reward with its uncertainty, as a Gaussian process
         Gpirl = "gpirl",
-        /// serd with the max backup, as in the SERD-SP paper
-        SerdSp = "serd-sp",
     }
     /// How a state's value follows from those of its actions.
     Backup {
-        /// V = max Q
-        Max = "max",
         /// V = T log sum exp(Q/T) (default)
         #[default]
         Soft = "soft",
+        /// V = max Q
+        Max = "max",
     }
     /// How the values of actions become choices.
     Policy {

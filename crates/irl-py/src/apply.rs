@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use irl::{Agent, Error, LogLikelihood, Monitor, Overrides, SimulateOptions, SolveOptions, Solved};
+use irl::{
+    Agent, Error, LogLikelihood, Monitor, Overrides, SimulateOptions, SolveOptions, Solved,
+    Spelling, Warning,
+};
 use numpy::{PyArray1, ToPyArray};
 use pyo3::{prelude::*, types::PyDict};
 
@@ -17,6 +20,11 @@ use crate::{
 
 /// A result, and what the user should be warned of.
 pub type Warned<T> = (T, Vec<String>);
+
+/// Warnings in words, with options as keywords.
+pub fn spelt(warnings: &[Warning]) -> Vec<String> {
+    warnings.iter().map(|warning| warning.spelt(Spelling::Keywords)).collect()
+}
 
 /// What an [`Agent`] is made from.
 #[derive(FromPyObject)]
@@ -37,11 +45,13 @@ impl Subject<'_> {
         &self,
         stage: &'static str,
         is_brief: bool,
-        work: impl FnOnce(Arc<irl::Problem>, &mut Expert, Monitor) -> Result<T, Error> + Send + 'static,
+        work: impl FnOnce(Arc<irl::Problem>, &mut UnplacedAgent, Monitor) -> Result<T, Error>
+        + Send
+        + 'static,
     ) -> PyResult<Warned<T>> {
         let Self(_, model, given) = self;
         let (problem, run) = (self.problem(), Run::take(given)?);
-        let mut expert = Expert {
+        let mut expert = UnplacedAgent {
             model: model.as_ref().map(|model| model.get().0.clone()),
             overrides: keywords::parse(given)?,
             warnings: problem.warnings().into(),
@@ -53,16 +63,16 @@ impl Subject<'_> {
 }
 
 /// An agent that has yet to borrow its problem.
-pub struct Expert {
+pub struct UnplacedAgent {
     model: Option<Arc<irl::Model>>,
     overrides: Overrides,
     warnings: Vec<String>,
 }
 
-impl Expert {
+impl UnplacedAgent {
     pub fn place<'a>(&mut self, problem: &'a irl::Problem) -> Result<Agent<'a>, Error> {
         let agent = Agent::new(problem, self.model.as_deref(), &self.overrides)?;
-        self.warnings.extend_from_slice(agent.warnings());
+        self.warnings.extend(spelt(agent.warnings()));
         Ok(agent)
     }
 }
@@ -129,7 +139,7 @@ impl Solution {
 #[derive(IntoPyObject)]
 pub struct Score {
     episodes: usize,
-    choices: usize,
+    choices: f64,
     log_likelihood: [f64; 3],
     bits_per_choice: (f64, f64, Option<f64>),
     summary: String,

@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use irl::{Errors, Estimate, FitOptions, HeldOut, Interval, Method, Monitor, OutcomeModel};
+use irl::{
+    Errors, Estimate, FitOptions, HeldOut, Interval, Method, Monitor, OutcomeModel, Spelling,
+};
 use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray, ndarray::Array2};
 use pyo3::{
     prelude::*,
@@ -10,7 +12,7 @@ use pyo3::{
 };
 
 use crate::{
-    apply::Score,
+    apply::{Score, spelt},
     error::exception,
     keywords,
     posterior::{self, Rewards},
@@ -68,6 +70,13 @@ fn estimates<'py>(py: Python<'py>, all: impl Iterator<Item = Estimate>) -> Estim
     Array2::from(all.map(row).collect::<Vec<_>>()).into_pyarray(py)
 }
 
+fn named<'a, 'py>(
+    py: Python<'py>,
+    all: &'a [(String, Estimate)],
+) -> (Vec<&'a str>, Estimates<'py>) {
+    (all.iter().map(|(name, _)| &**name).collect(), estimates(py, all.iter().map(|row| row.1)))
+}
+
 fn outcomes<'a, 'py>(
     py: Python<'py>,
     models: &'a [OutcomeModel],
@@ -79,16 +88,16 @@ fn outcomes<'a, 'py>(
 
 /// What a model holds besides its tables.
 #[derive(IntoPyObject)]
-struct Record<'a, 'py> {
+struct Record<'py> {
     method: String,
-    failure: Option<&'a str>,
+    failure: Option<String>,
     iterations: usize,
     trace: Bound<'py, PyArray1<f64>>,
     log_likelihood: [f64; 3],
     aic: Option<f64>,
     bic: Option<f64>,
     held_out: Option<Score>,
-    warnings: &'a [String],
+    warnings: Vec<String>,
 }
 
 #[pymethods]
@@ -116,35 +125,37 @@ impl Model {
     }
 
     fn json(&self) -> String {
-        self.0.json().to_string()
+        self.0.json_spelt(Spelling::Keywords).to_string()
     }
 
     fn report(&self, py: Python, problem: &Problem) -> PyResult<String> {
         let (problem, model) = (problem.inner.clone(), self.0.clone());
-        Run::default().watched(py, "drawing", move |_| irl_report::report(&problem, &model))
+        Run::default().watched(py, "drawing", move |_| {
+            irl_report::report_spelt(&problem, &model, Spelling::Keywords)
+        })
     }
 
-    fn record<'py>(&self, py: Python<'py>) -> Record<'_, 'py> {
+    fn record<'py>(&self, py: Python<'py>) -> Record<'py> {
         let record = &self.0.record;
         Record {
             method: self.0.method.to_string(),
-            failure: record.failure.as_deref(),
+            failure: record.failure.as_ref().map(|failure| failure.spelt(Spelling::Keywords)),
             iterations: record.iterations,
             trace: record.trace.to_pyarray(py),
             log_likelihood: Score::in_parts(record.log_likelihood),
             aic: record.aic(),
             bic: record.bic(),
             held_out: record.held_out.map(Score::from),
-            warnings: &record.warnings,
+            warnings: spelt(&record.warnings),
         }
     }
 
     fn weights<'py>(&self, py: Python<'py>) -> (Vec<&str>, Estimates<'py>) {
-        let weights = self.0.weights().iter();
-        (
-            weights.clone().map(|(name, _)| &**name).collect(),
-            estimates(py, weights.map(|row| row.1)),
-        )
+        named(py, self.0.weights())
+    }
+
+    fn parameters<'py>(&self, py: Python<'py>) -> (Vec<&str>, Estimates<'py>) {
+        named(py, &self.0.parameters)
     }
 
     fn rewards<'py>(&self, py: Python<'py>) -> Option<Rewards<'_, 'py>> {

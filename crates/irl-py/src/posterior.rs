@@ -14,7 +14,7 @@ pub type Rewards<'a, 'py> = (Vec<&'a str>, Vec<Option<&'a str>>, Bound<'py, PyAr
 
 pub fn rewards<'a, 'py>(py: Python<'py>, all: &'a [RewardEstimate]) -> Rewards<'a, 'py> {
     let (states, actions) =
-        all.iter().map(|reward| (&*reward.earner.state, reward.earner.action.as_deref())).unzip();
+        all.iter().map(|reward| (&*reward.label.state, reward.label.action.as_deref())).unzip();
     let rows: Vec<_> = all.iter().map(|reward| [reward.mean, reward.sd]).collect();
     (states, actions, Array2::from(rows).into_pyarray(py))
 }
@@ -45,7 +45,7 @@ impl From<irl::Posterior<'_>> for Found {
             goal,
             level,
             policy,
-            doubt,
+            total_variation: doubt,
         } = posterior;
         let choice = |(pair, Band { mean, low, high }): (usize, Band)| {
             let state = Some(problem.mdp().state_of(pair)).filter(|&at| goal != Some(at as u32))?;

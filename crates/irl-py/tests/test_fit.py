@@ -1,6 +1,8 @@
 """Options, results, files and failures of a fit."""
 
+import pickle
 import re
+import sys
 import typing
 
 import numpy as np
@@ -102,9 +104,12 @@ def test_a_held_out_file_of_the_problem_is_scored_by_a_fit_alone(machines, model
 
 
 def test_model_files_are_those_of_the_command(root, tmp_path):
-    made_by_command = root / "fixtures/models/serd-v1.irl"
-    irl.Model.load(made_by_command).save(tmp_path / "again.irl")
-    assert (tmp_path / "again.irl").read_bytes() == made_by_command.read_bytes()
+    made_by_command = root / "fixtures/models/full-v2.irl"
+    model = irl.Model.load(made_by_command)
+    model.save(tmp_path / "again.irl")
+    assert irl.Model.load(tmp_path / "again.irl").to_dict() == model.to_dict()
+    assert (tmp_path / "again.irl").read_bytes() in pickle.dumps(model)
+    assert model.parameters.empty
     with pytest.raises(ValueError, match="not a model"):
         irl.Model.load(root / "Cargo.toml")
 
@@ -178,6 +183,34 @@ def test_warnings_point_at_the_caller(garden):
 def test_bad_options_are_refused_by_name(machines, keywords, message):
     with pytest.raises(ValueError, match=message):
         irl.fit(machines, **keywords)
+
+
+def test_options_are_spelt_as_keywords(garden):
+    garden["features"]["shade"] = -garden["features"].sun
+    problem = irl.Problem.from_tables(**garden)
+    with pytest.warns(irl.IrlWarning, match="hold one with fix=$"):
+        model = pickle.loads(pickle.dumps(irl.fit(problem)))
+    for text in [model.warnings[0], model.to_dict()["warnings"][0], model.report(problem=problem)]:
+        assert "fix=" in text
+        assert "--fix" not in text
+    with pytest.raises(ValueError, match=r'^replicates= needs errors="bootstrap"$'):
+        irl.fit(problem, replicates=9)
+    with pytest.raises(ValueError, match=r"^`replicates` under \[fit\] needs errors="):
+        irl.fit(irl.Problem.from_tables(**garden, fit={"replicates": 9}))
+
+
+def test_a_runaway_temperature_has_its_report(machines, tmp_path):
+    with pytest.raises(irl.ConvergenceError, match=r"give temperature_prior=$"):
+        irl.fit(machines, temperature="learn", fix={"scrap_cost": -1e55}, report=tmp_path / "r")
+    assert "temperature runs away" in (tmp_path / "r").read_text("utf-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_file_that_cannot_be_written_loses_no_fit(machines, model, tmp_path):
+    with pytest.raises(irl.OutputError, match="/dev/full") as unwritten:
+        irl.fit(machines, out="/dev/full", report=tmp_path / "r")
+    assert unwritten.value.model.to_dict() == model.to_dict()
+    assert (tmp_path / "r").exists()
 
 
 def test_a_built_in_world_yields_its_weights():

@@ -11,4 +11,4 @@ pub use draw::{
 };
 pub use number::{fixed, significant};
 pub use page::page;
-pub use report::report;
+pub use report::{report, report_spelt};

@@ -1,9 +1,12 @@
 //! The frame of a web page that needs no other file.
 
+use irl::printable;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-/// A whole HTML file with the given heading and body. It runs no script and fetches nothing.
+/// A whole HTML file with the given heading and body. It runs no script and fetches nothing,
+/// and control characters are spelt out.
 pub fn page(title: &str, body: &Markup) -> String {
+    let (title, body) = (printable(title), PreEscaped(printable(&body.0)));
     let page = html! {
         (DOCTYPE)
         html lang="en" {

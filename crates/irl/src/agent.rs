@@ -7,9 +7,10 @@ use irl_table::listed;
 use mdp_core::{Solution, SolveStatus, Solver, TOLERANCE, Task};
 
 use crate::{
-    Backup, Error, Model, Overrides, Policy, Problem, Reward,
+    Backup, Error, Model, Overrides, Plan, Policy, Problem, Reward, Warning,
     behaviour::{Behaviour, expert},
-    posterior::levelled,
+    posterior::centred_unless_ending,
+    process,
     transfer::outcome_probabilities,
 };
 
@@ -24,7 +25,7 @@ pub struct Agent<'a> {
     features: Features,
     /// The posterior of the rewards, whose mean the weights then are.
     pub(crate) process: Option<gpirl_vi::Rewards>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 impl<'a> Agent<'a> {
@@ -43,8 +44,11 @@ impl<'a> Agent<'a> {
                 ));
             }
             Some(Reward::Process(fitted)) => {
-                let mean = process.insert(fitted.apply(problem, &mut warnings)?).mean();
-                (problem.environment().features.reward_per_row(), levelled(problem, mean))
+                let mean = process.insert(process::apply(fitted, problem, &mut warnings)?).mean();
+                (
+                    problem.environment().features.reward_per_row(),
+                    centred_unless_ending(problem, mean),
+                )
             }
             None if overrides.weights.is_empty() => {
                 return Err(Error::input("there is no reward; give a model, or weights"));
@@ -61,7 +65,7 @@ impl<'a> Agent<'a> {
         .overridden(overrides)?;
 
         if let Some(failure) = model.and_then(|model| model.record.failure.as_ref()) {
-            warnings.push(format!("the model comes from a fit that did not converge: {failure}"));
+            warnings.push(Warning::Unconverged(failure.clone()));
         }
         let (real, believed) = outcome_probabilities(problem, model, &mut warnings)?;
         let policy = if lapse_rate.is_some() { Policy::Lapse } else { Policy::Boltzmann };
@@ -84,7 +88,7 @@ impl<'a> Agent<'a> {
     }
 
     /// What had to be assumed to apply the model.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 
@@ -127,21 +131,6 @@ impl<'a> Agent<'a> {
             SolveStatus::Stalled => Err(self.problem.explain(irl_grad::Error::Unsolved)),
         }
     }
-}
-
-/// What an expert expects and does. Closed pairs, and states cut off from the goal, hold `-inf`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Plan {
-    /// The reward of each pair.
-    pub rewards: Vec<f64>,
-    /// The value of each pair.
-    pub q: Vec<f64>,
-    /// The probability of each pair, in its state.
-    pub policy: Vec<f64>,
-    /// The value of each state.
-    pub values: Vec<f64>,
-    /// No value is further than this from the exact one.
-    pub error_bound: f64,
 }
 
 fn linear(

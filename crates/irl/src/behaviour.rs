@@ -5,7 +5,7 @@ use std::sync::Arc;
 use irl_grad::{Expert, Lapse};
 use irl_table::{message, option};
 
-use crate::{Backup, Error, FitOptions, Model, Overrides, Policy, Temperature, limits};
+use crate::{Backup, Error, FitOptions, Model, Overrides, Policy, Temperature, Warning, limits};
 
 pub(crate) struct Behaviour {
     pub backup: Backup,
@@ -23,7 +23,7 @@ impl Behaviour {
     pub fn of_table(
         table: &FitOptions,
         overrides: &Overrides,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Warning>,
     ) -> Result<Self, Error> {
         if table.policy == Some(Policy::Lapse)
             && (overrides.policy, overrides.lapse_rate) == (None, None)
@@ -35,8 +35,7 @@ impl Behaviour {
         let learns =
             table.temperature == Some(Temperature::Learn) || table.temperature_prior.is_some();
         if learns && overrides.temperature.is_none() {
-            warnings
-                .push("the [fit] table learns the temperature, and none was given; using 1".into());
+            warnings.push(Warning::TemperatureAssumed(Temperature::DEFAULT));
         }
         let temperature =
             table.temperature.and_then(Temperature::fixed).unwrap_or(Temperature::DEFAULT);

@@ -23,13 +23,13 @@ impl Agent<'_> {
         scored: &Demonstrations,
         counted: Option<&Demonstrations>,
     ) -> Result<Score, Error> {
-        let log_likelihood: LogLikelihood =
+        let log_likelihood =
             irl_grad::log_likelihood(self.environment(), &self.expert, &self.parameters, scored)
-                .map_err(|error| self.problem.explain(error))?
-                .into();
+                .map(in_parts)
+                .map_err(|error| self.problem.explain(error))?;
         let (mdp, probabilities) = (self.environment().mdp, self.probabilities());
-        let choices = scored.choices();
-        let bits = |nats: f64| nats / LN_2 / choices as f64;
+        let choices = scored.weighted_choices();
+        let bits = |nats: f64| nats / LN_2 / choices;
 
         let bits_per_choice = Bits {
             model: bits(log_likelihood.choices),
@@ -38,4 +38,8 @@ impl Agent<'_> {
         };
         Ok(Score { episodes: scored.episode_count(), choices, log_likelihood, bits_per_choice })
     }
+}
+
+pub(crate) fn in_parts(parts: irl_grad::LogLikelihood) -> LogLikelihood {
+    LogLikelihood { choices: parts.choices, transitions: parts.transitions }
 }

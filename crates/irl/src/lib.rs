@@ -4,15 +4,14 @@ mod agent;
 mod behaviour;
 mod evaluate;
 mod fit;
-mod model;
 mod posterior;
+mod process;
 mod simulate;
 mod solve;
 mod starts;
-mod text;
 mod transfer;
 
-pub use agent::{Agent, Plan};
+pub use agent::Agent;
 pub use fit::fit;
 pub use irl_grad::{Monitor, Progress, UNWATCHED};
 pub use irl_options::{
@@ -21,13 +20,12 @@ pub use irl_options::{
     Temperature, Warp,
 };
 pub use irl_problem::{Backdrop, Columns, Definition, Problem, Tables, UnseenActions, Vocabulary};
+pub use irl_results::{
+    Band, Bits, Estimate, Failure, Interval, KernelFeature, LogLikelihood, Model, Normal,
+    OutcomeModel, Plan, Posterior, Process, Record, Reward, RewardEstimate, RewardLabel, Runaways,
+    Score, Solved, Warning,
+};
 pub use irl_table::{
     Cell, Column, Error, Fault, Frame, Labels, Message, Place, Rows, Sheet, Spelling, Table,
     limits, listed, message, option, printable, quoted, same_heading,
 };
-pub use model::{
-    Bits, Estimate, Interval, LogLikelihood, Model, OutcomeModel, Record, Reward, Score,
-};
-pub use posterior::{Band, Earner, KernelFeature, Normal, Posterior, Process, RewardEstimate};
-pub use solve::Solved;
-pub use text::Seconds;

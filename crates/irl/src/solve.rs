@@ -3,25 +3,7 @@
 use irl_table::{listed, message, option};
 use mdp_core::Chain;
 
-use crate::{Agent, Column, Error, Frame, Plan, Problem, SolveOptions, starts::start_shares};
-
-/// An agent's plan for a problem. Arrays use the indices of the problem's
-/// [environment](Problem::environment); with a horizon, the first step comes first.
-#[derive(Clone, Debug)]
-pub struct Solved<'a> {
-    /// The problem that was solved.
-    pub problem: &'a Problem,
-    /// The goal that it was solved for.
-    pub goal: Option<u32>,
-    /// Rewards, values and the policy.
-    pub plan: Plan,
-    /// The discounted visits to each state, if they were asked for.
-    pub occupancy: Option<Vec<f64>>,
-    /// The share of steps of each of the problem's [actions](Problem::actions), if asked for.
-    pub long_run: Option<Vec<f64>>,
-    pub(crate) backup: crate::Backup,
-    pub(crate) temperature: f64,
-}
+use crate::{Agent, Error, SolveOptions, Solved, starts::start_shares};
 
 impl<'a> Agent<'a> {
     /// Solves the problem.
@@ -60,54 +42,5 @@ impl<'a> Agent<'a> {
         }
         let (backup, temperature) = (self.backup, self.parameters.temperature);
         Ok(Solved { problem, goal, plan, occupancy, long_run, backup, temperature })
-    }
-}
-
-impl Solved<'_> {
-    /// The actions of a state, each with its probability. Where an episode ends there is none.
-    pub fn choices(&self, state: usize) -> impl Iterator<Item = (&str, f64)> {
-        let Self { problem, goal, plan, .. } = self;
-        let pairs = problem.environment().mdp.pairs_of(state);
-        pairs.filter(move |_| problem.has_choice(state, *goal)).filter_map(|pair| {
-            Some((problem.actions().get(problem.action_of(pair)?), plan.policy[pair]))
-        })
-    }
-
-    /// `state,action,reward,q,probability,value,occupancy`, after `step` if there is a horizon.
-    /// A state where episodes end has one row, without an action. Occupancy is that of the state.
-    pub fn table(&self) -> Frame {
-        let Self { problem, goal, plan, occupancy, .. } = self;
-        let (mdp, horizon) = (problem.environment().mdp, problem.definition().horizon);
-        let states = problem.states().len();
-        let rows = (0..states * horizon.unwrap_or(1)).flat_map(|state| {
-            let chooses = problem.has_choice(state, *goal);
-            let pairs = mdp.pairs_of(state).take(if chooses { usize::MAX } else { 1 });
-            pairs.map(move |pair| (state, chooses.then_some(pair)))
-        });
-        let by_state = |values: &[f64]| {
-            Column::Numbers(rows.clone().map(|(state, _)| values[state]).collect())
-        };
-        let by_pair = |values: &[f64], at_end: &dyn Fn(usize) -> f64| {
-            let cell = |(state, pair): (_, Option<usize>)| {
-                pair.map_or_else(|| at_end(state), |at| values[at])
-            };
-            Column::Numbers(rows.clone().map(cell).collect())
-        };
-        let mut table = Frame::new("solution");
-        if horizon.is_some() {
-            let steps = rows.clone().map(|(state, _)| (state / states) as u32);
-            table = table.with("step", Column::Indices(steps.collect()));
-        }
-        table = table
-            .with("state", problem.state_column(rows.clone().map(|(state, _)| Some(state))))
-            .with("action", problem.action_column(rows.clone().map(|(_, pair)| pair)))
-            .with("reward", by_pair(&plan.rewards, &|state| plan.values[state]))
-            .with("q", by_pair(&plan.q, &|_| f64::NAN))
-            .with("probability", by_pair(&plan.policy, &|_| f64::NAN))
-            .with("value", by_state(&plan.values));
-        match occupancy {
-            Some(occupancy) => table.with("occupancy", by_state(occupancy)),
-            None => table,
-        }
     }
 }

@@ -5,22 +5,20 @@ use irl_table::listed;
 use mdp_core::{Demonstrations, OutcomeModels};
 use rustc_hash::FxHashMap;
 
-use crate::{Error, Model, OutcomeModel, Problem};
+use crate::{Error, Model, OutcomeModel, Problem, Warning};
 
 /// The real and the believed probability of each of the problem's outcomes.
 pub(crate) fn outcome_probabilities(
     problem: &Problem,
     model: Option<&Model>,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(Vec<f64>, Vec<f64>), Error> {
     let Environment { mdp, dynamics, .. } = problem.environment();
     let (fitted, beliefs) =
         model.map_or((&[][..], &[][..]), |model| (&model.dynamics, &model.beliefs));
     let Some(models) = dynamics.models() else {
         if !beliefs.is_empty() {
-            warnings.push(
-                "the problem's dynamics are known, so the model's beliefs are not used".into(),
-            );
+            warnings.push(Warning::BeliefsUnused);
         }
         return Ok(Default::default());
     };
@@ -28,7 +26,7 @@ pub(crate) fn outcome_probabilities(
     let demonstrations = problem.demonstrations().or(problem.held_out());
     let mut real = vec![1.0; models.outcomes()];
     let lacking = transfer(fitted, &labels, models, &mut real);
-    let names = |which: &[usize]| listed(which.iter().map(|&model| &labels[model].0));
+    let names = |which: &[usize]| model_names(&labels, which);
     if !lacking.is_empty() {
         let unseen =
             unobserved(models, demonstrations.unwrap_or(&Demonstrations::default()), &lacking);
@@ -36,7 +34,7 @@ pub(crate) fn outcome_probabilities(
             return Err(Error::input(format!(
                 "the dynamics of {} are unknown; give a model fitted on the same outcomes, \
                  demonstrations with actions to count, or a probability column",
-                names(&lacking)
+                listed(names(&lacking))
             )));
         };
         let counted = models.m_estimate(mdp, demonstrations, 0.0);
@@ -44,16 +42,10 @@ pub(crate) fn outcome_probabilities(
             real[outcomes.clone()].copy_from_slice(&counted[outcomes]);
         }
         if model.is_some() {
-            let lacking = names(&lacking);
-            warnings.push(format!(
-                "the model has no dynamics for {lacking}; they were counted from the demonstrations"
-            ));
+            warnings.push(Warning::DynamicsCounted(names(&lacking)));
         }
         if !unseen.is_empty() {
-            warnings.push(format!(
-                "no step shows the dynamics of {}; they are taken as uniform",
-                names(&unseen)
-            ));
+            warnings.push(Warning::DynamicsUniform(names(&unseen)));
         }
     }
     let mut believed = real.clone();
@@ -88,6 +80,12 @@ fn transfer(
     lacking
 }
 
+/// The names of some outcome models, given the [labels](Problem::outcome_models) of all.
+pub(crate) fn model_names(labels: &[(String, Vec<&str>)], which: &[usize]) -> Vec<String> {
+    which.iter().map(|&model| labels[model].0.clone()).collect()
+}
+
+/// Those of some outcome models under which no step has both its action and its successor.
 pub(crate) fn unobserved(
     models: &OutcomeModels,
     demonstrations: &Demonstrations,

@@ -6,6 +6,7 @@ mod defaults;
 mod docs;
 mod gpirl;
 mod grid;
+mod labels;
 mod messages;
 mod outputs;
 

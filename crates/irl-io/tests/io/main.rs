@@ -1,5 +1,6 @@
 //! Files in, and the same problem out.
 
+mod model_files;
 mod ordinary;
 mod properties;
 mod round_trips;

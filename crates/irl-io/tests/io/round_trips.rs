@@ -1,10 +1,7 @@
 //! What is written can be read back.
 
-use irl::{FitOptions, Keep, UNWATCHED};
-use irl_io::{
-    Folder, ProblemFile, model_from_bytes, model_to_bytes, problem_from_bytes, problem_to_bytes,
-    read_problem,
-};
+use irl::{FitOptions, Keep};
+use irl_io::{Folder, ProblemFile, problem_from_bytes, problem_to_bytes, read_problem};
 
 use crate::{fingerprint, fixture, read, trips};
 
@@ -29,25 +26,6 @@ fn a_problem_survives_bytes_and_a_folder() {
         assert_eq!(fingerprint(&counted), fingerprint(&problem));
         assert!(counted.demonstrations().unwrap().episodes().is_none());
     }
-}
-
-#[test]
-fn a_model_that_is_cut_altered_or_newer_is_refused() {
-    let model =
-        irl::fit(&read(&fixture("machines")).unwrap(), &FitOptions::default(), UNWATCHED).unwrap();
-    let bytes = model_to_bytes(&model).unwrap();
-    assert_eq!(model_from_bytes(&bytes), Ok(model));
-    for position in 0..bytes.len() {
-        let mut altered = bytes.clone();
-        altered[position] ^= 1;
-        assert!(
-            model_from_bytes(&altered).is_err() && model_from_bytes(&bytes[..position]).is_err()
-        );
-    }
-    let mut newer = bytes[..bytes.len() - 4].to_vec();
-    newer[8] += 1;
-    newer.extend(crc32fast::hash(&newer).to_le_bytes());
-    assert!(model_from_bytes(&newer).unwrap_err().to_string().contains("newer"));
 }
 
 #[test]

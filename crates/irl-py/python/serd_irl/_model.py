@@ -89,6 +89,12 @@ class Model:
         return _estimates(rows, pd.Index(["temperature", "lapse_rate"][: len(rows)]))
 
     @property
+    def parameters(self) -> pd.DataFrame:
+        """As `estimates`, for any scalar parameters besides the weights and the noise."""
+        names, rows = self._native.parameters()
+        return _estimates(rows, pd.Index(names))
+
+    @property
     def dynamics(self) -> pd.DataFrame:
         """As `estimates`, by model and outcome, for the learned probabilities."""
         return self._outcomes(self._native.dynamics())

@@ -67,7 +67,8 @@ class Score:
     """How well a model predicts some demonstrations."""
 
     episodes: int
-    choices: int
+    choices: float
+    """Each counted by its weight. It is an `int` if it is whole."""
     log_likelihood: LogLikelihood
     bits_per_choice: Bits
     _summary: str = field(repr=False)
@@ -75,9 +76,10 @@ class Score:
 
     @classmethod
     def _of(cls, fields: ScoreFields) -> Self:
+        choices = float(fields["choices"])
         return cls(
             fields["episodes"],
-            fields["choices"],
+            int(choices) if choices.is_integer() else choices,
             LogLikelihood(*fields["log_likelihood"]),
             Bits(*fields["bits_per_choice"]),
             fields["summary"],

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use maud::{Markup, Render, html};
+use irl::printable;
+use maud::{Markup, PreEscaped, Render, html};
 
 pub const INK: &str = "#1f2328";
 pub const MUTED: &str = "#57606a";
@@ -44,10 +45,11 @@ impl Render for Picture {
         let (width, height) = (Px(self.width), Px(self.height));
         html! {
             svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(height)
-                viewBox={ "0 0 " (width) " " (height) } role="img" aria-label=(self.title)
+                viewBox={ "0 0 " (width) " " (height) } role="img" aria-label=(printable(&self.title))
                 font-family="Helvetica, Arial, sans-serif" font-size=(FONT_SIZE) fill=(INK) {
                 rect width="100%" height="100%" fill="#fff" {}
-                (self.body)
+                // XML has no place for control characters.
+                (PreEscaped(printable(&self.body.0)))
             }
         }
     }

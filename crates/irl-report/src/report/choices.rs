@@ -4,7 +4,7 @@ use irl::Problem;
 use maud::{Markup, html};
 
 use super::{
-    counted,
+    amount, counted,
     player::{Choice, Tally},
     survey::Survey,
     table,
@@ -111,7 +111,7 @@ fn by_action(problem: &Problem, tallies: &[Tally]) -> Markup {
         @if !actions.is_empty() {
             (table(html! { th.label { (heading) } th { "Observed" } th { "Predicted" } }, html! {
                 @for (name, group) in actions.iter().take(MOST_ACTIONS) {
-                    tr { th { (name) } td { (fixed(group.seen, 0)) } td { (fixed(group.expected, 1)) } }
+                    tr { th { (name) } td { (amount(group.seen)) } td { (fixed(group.expected, 1)) } }
                 }
             }))
         }
@@ -134,7 +134,7 @@ fn surprises(problem: &Problem, tallies: &[Tally]) -> Markup {
             tr {
                 th {
                     (problem.state_label(tally.state))
-                    @if problem.definition().horizon.is_some() { ", step " (tally.state / problem.states().len()) }
+                    @if problem.definition().horizon.is_some() { ", step " (problem.period_of(tally.state)) }
                     @if let Some(goal) = tally.goal { ", bound for " (problem.state_label(goal as usize)) }
                 }
                 th {
@@ -143,7 +143,7 @@ fn surprises(problem: &Problem, tallies: &[Tally]) -> Markup {
                         Choice::Move(next) => { "to " (problem.state_label(next)) }
                     }
                 }
-                td { (fixed(tally.seen, 0)) }
+                td { (amount(tally.seen)) }
                 td { (fixed(tally.expected(), 2)) }
             }
         }

@@ -18,6 +18,8 @@ pub fn reward(model: &Model) -> Markup {
         weights.sort_by(|a, b| b.1.value.abs().total_cmp(&a.1.value.abs()));
         weights.truncate(MOST_WEIGHTS);
     }
+    let parameters: Vec<_> =
+        model.parameters.iter().map(|(name, estimate)| (&**name, *estimate)).collect();
     let lapse_rate = model.lapse_rate.map(|rate| ("lapse rate", rate));
     let noise: Vec<_> =
         [("temperature", model.temperature)].into_iter().chain(lapse_rate).collect();
@@ -33,6 +35,7 @@ pub fn reward(model: &Model) -> Markup {
         } @else {
             (estimates("Policy", &noise, Kind::Number))
         }
+        @if !parameters.is_empty() { (estimates("Parameter", &parameters, Kind::Number)) }
         @if model.record.errors != Errors::None {
             p.note { "Standard errors: " (model.record.errors) ". Each bar has its own scale, with zero in the middle." }
         }

@@ -59,7 +59,7 @@ pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey) -> Markup {
             (Map { arrows: &arrows, goals, ..canvas.map("Policy", &certainty, &policy_scale) }.draw())
             @if let Some(posterior) = &posterior {
                 (canvas.plain("Uncertainty of the reward", "Posterior sd", Palette::Heat, &super::process::reward_sd(posterior)))
-                (canvas.plain("Uncertainty of the policy", "Doubt", Palette::Heat, &posterior.doubt))
+                (canvas.plain("Uncertainty of the policy", "Doubt", Palette::Heat, &posterior.total_variation))
             }
             @if all > 0 {
                 (canvas.map("Observed visits", &survey.observed_visits, &visit_scale).draw())

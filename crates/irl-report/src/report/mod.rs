@@ -8,11 +8,11 @@ mod process;
 mod quality;
 mod survey;
 
-use irl::{Agent, Error, Model, Overrides, Problem};
+use irl::{Agent, Error, Model, Overrides, Problem, Spelling};
 use maud::{Markup, html};
 use survey::Survey;
 
-use crate::{fixed, page};
+use crate::{fixed, page, significant};
 
 /// The report on a model fitted to a problem, as one HTML file that needs no other.
 ///
@@ -20,23 +20,28 @@ use crate::{fixed, page};
 /// It is an error only if the model's labels do not fit the problem. A fit that did not converge
 /// always has its page, even if it stopped where no predictions can be made.
 pub fn report(problem: &Problem, model: &Model) -> Result<String, Error> {
+    report_spelt(problem, model, Spelling::Keys)
+}
+
+/// The same [`report`], whose warnings spell options as one front does.
+pub fn report_spelt(problem: &Problem, model: &Model, spelling: Spelling) -> Result<String, Error> {
     let surveyed = match Agent::new(problem, Some(model), &Overrides::default()) {
         Err(error) if model.converged() => return Err(error),
         agent => agent.and_then(|agent| Ok((Survey::new(problem, &agent)?, agent))),
     };
     let body = html! {
-        (quality::overview(problem, model))
+        (quality::overview(problem, model, spelling))
         (estimates::reward(model))
         (quality::held_out(model))
         @match surveyed {
             Ok((survey, agent)) => {
                 (maps::maps(problem, &agent, &survey))
                 (choices::choices(problem, &survey))
-                @if problem.demonstrations().is_some_and(|all| all.choices() > model.record.choices) {
+                @if problem.demonstrations().is_some_and(|all| all.weighted_choices() > model.record.choices) {
                     p.note { "Observed visits and choices include the episodes that were held out." }
                 }
             }
-            Err(error) => p.alert { "The model makes no predictions: " (error) }
+            Err(error) => p.alert { "The model makes no predictions: " (error.spelt(spelling)) }
         }
         (estimates::dynamics(model))
         (quality::convergence(model))
@@ -52,5 +57,15 @@ fn table(headings: Markup, rows: Markup) -> Markup {
 
 /// "1 episode", "2,000 episodes".
 fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", fixed(count as f64, 0), if count == 1 { "" } else { "s" })
+    weighed(count as f64, noun)
+}
+
+/// The same for a sum of weights: "2.500 choices".
+fn weighed(count: f64, noun: &str) -> String {
+    format!("{} {noun}{}", amount(count), if count == 1.0 { "" } else { "s" })
+}
+
+/// A sum of weights, with decimals only if it is not whole.
+fn amount(count: f64) -> String {
+    if count.fract() == 0.0 { fixed(count, 0) } else { significant(count, 4) }
 }

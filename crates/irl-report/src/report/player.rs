@@ -7,6 +7,8 @@ use mdp_core::{Mdp, Start, Step, random_stream, simulate};
 
 /// Where episodes run to their end, a played one is cut off at this many times their mean length.
 const PATIENCE: f64 = 20.0;
+/// Weights can make episodes seem to be of any length. Past this, each played step counts for more.
+const LONGEST_PLAY: f64 = 400_000.0;
 
 /// An action or, where none was recorded, a successor.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +102,9 @@ impl Player<'_> {
         };
         let ended: f64 = steps.iter().filter(|(step, _)| ends(step)).map(|(_, count)| count).sum();
         let patience = if 2.0 * ended > total(starts) { PATIENCE } else { 1.0 };
-        let length = (patience * total(steps) / total(starts)).round() as usize;
+        let wanted = (patience * total(steps) / total(starts)).round().max(1.0);
+        let length = wanted.min(LONGEST_PLAY);
+        let stretch = if patience == 1.0 { wanted / length } else { 1.0 };
         for &(start, episodes) in starts {
             let mut rng = random_stream(
                 DEFAULT_SEED,
@@ -108,10 +112,10 @@ impl Player<'_> {
             );
             let played = (episodes * repeats).ceil();
             for _ in 0..played as usize {
-                for step in
-                    simulate(mdp, self.probabilities, self.policy, start, &mut rng).take(length)
+                for step in simulate(mdp, self.probabilities, self.policy, start, &mut rng)
+                    .take(length as usize)
                 {
-                    visits[mdp.place(step.state as usize)] += episodes / played;
+                    visits[mdp.place(step.state as usize)] += stretch * episodes / played;
                 }
             }
         }

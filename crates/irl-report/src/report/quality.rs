@@ -1,27 +1,28 @@
 //! Whether to trust the fit: its status, warnings, scores and course.
 
-use irl::{Model, Prior, Problem};
+use irl::{Model, Prior, Problem, Spelling};
 use maud::{Markup, html};
 
-use super::{counted, table};
+use super::{amount, counted, table, weighed};
 use crate::{Axis, Chart, Mark, Point, Series, fixed};
 
 const MOST_WARNINGS: usize = 20;
 const MOST_TRACE_POINTS: usize = 400;
 
-pub fn overview(problem: &Problem, model: &Model) -> Markup {
+pub fn overview(problem: &Problem, model: &Model, spelling: Spelling) -> Markup {
     let (record, definition) = (&model.record, problem.definition());
     let likelihood = record.log_likelihood;
     let has_transitions = likelihood.transitions != 0.0;
+    let nats = |value: f64| fixed(value, 2);
     let facts = [
-        ("Episodes", Some(record.episodes as f64), 0),
-        ("Choices", Some(record.choices as f64), 0),
-        ("Free parameters", record.free_parameters.map(|count| count as f64), 0),
-        ("Log-likelihood, nats", Some(likelihood.total()), 2),
-        ("… of the choices", has_transitions.then_some(likelihood.choices), 2),
-        ("… of the transitions", has_transitions.then_some(likelihood.transitions), 2),
-        ("AIC", record.aic(), 2),
-        ("BIC", record.bic(), 2),
+        ("Episodes", Some(amount(record.episodes as f64))),
+        ("Choices", Some(amount(record.choices))),
+        ("Free parameters", record.free_parameters.map(|count| amount(count as f64))),
+        ("Log-likelihood, nats", Some(nats(likelihood.total()))),
+        ("… of the choices", has_transitions.then(|| nats(likelihood.choices))),
+        ("… of the transitions", has_transitions.then(|| nats(likelihood.transitions))),
+        ("AIC", record.aic().map(nats)),
+        ("BIC", record.bic().map(nats)),
     ];
     html! {
         p {
@@ -35,21 +36,21 @@ pub fn overview(problem: &Problem, model: &Model) -> Markup {
         @if let Some(failure) = &record.failure {
             div.alert.failed { p {
                 strong { "The fit did not converge, so the numbers below are not estimates. " }
-                "It stopped after " (counted(record.iterations, "iteration")) ": " (failure)
+                "It stopped after " (counted(record.iterations, "iteration")) ": " (failure.spelt(spelling))
             } }
         }
         @if !record.warnings.is_empty() {
             div.alert {
                 p { strong { (counted(record.warnings.len(), "warning")) } }
                 ul {
-                    @for warning in record.warnings.iter().take(MOST_WARNINGS) { li { (warning) } }
+                    @for warning in record.warnings.iter().take(MOST_WARNINGS) { li { (warning.spelt(spelling)) } }
                     @if record.warnings.len() > MOST_WARNINGS { li { "The JSON has the rest." } }
                 }
             }
         }
         dl.facts {
-            @for (name, value, decimals) in facts {
-                @if let Some(value) = value { div { dt { (name) } dd { (fixed(value, decimals)) } } }
+            @for (name, value) in facts {
+                @if let Some(value) = value { div { dt { (name) } dd { (value) } } }
             }
         }
     }
@@ -74,7 +75,7 @@ pub fn held_out(model: &Model) -> Markup {
     html! {
         h2 { "Held-out score" }
         p {
-            "On " (counted(score.choices, "choice")) " in " (counted(score.episodes, "episode"))
+            "On " (weighed(score.choices, "choice")) " in " (counted(score.episodes, "episode"))
             " that the fit did not see, the model predicts " (verdict) "."
         }
         (table(html! { th.label { "Policy" } th { "Bits per choice" } th { "Gain over uniform" } }, html! {

@@ -1,5 +1,7 @@
 //! What the expert did, beside what the model expects of it.
 
+use std::collections::BTreeMap;
+
 use irl::{Agent, Error, Plan, Problem};
 use mdp_core::Step;
 
@@ -35,15 +37,16 @@ impl Survey {
             problem.demonstrations().iter().flat_map(|all| all.counts()).collect();
         let all_starts = problem.demonstrations().map(|all| all.starts()).unwrap_or_default();
         let mut by_goal: Vec<_> = all_steps.chunk_by(|a, b| a.0.goal == b.0.goal).collect();
-        by_goal.sort_by_cached_key(|steps| std::cmp::Reverse(total(steps) as u64));
+        let goals = problem.goals_by_frequency();
+        let rank: BTreeMap<_, _> = goals.iter().copied().map(Some).chain([None]).zip(0..).collect();
+        by_goal.sort_by_cached_key(|steps| rank.get(&steps[0].0.goal));
         let all_goals = by_goal.len();
         by_goal.truncate((ENTRY_BUDGET / mdp.entries().max(1)).max(FEWEST_GOALS));
         let repeats = PLAYED_STEPS / by_goal.iter().map(|steps| total(steps)).sum::<f64>();
         let starts_for =
             |goal| all_starts.iter().copied().filter(move |(start, _)| start.goal == goal);
 
-        let goal =
-            by_goal.first().map_or(problem.goals().first().copied(), |steps| steps[0].0.goal);
+        let goal = goals.first().copied();
         let mut survey = Self {
             goal,
             plan: agent.plan(goal)?,

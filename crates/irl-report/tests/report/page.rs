@@ -104,7 +104,7 @@ fn counts(page: &str, action: &str) -> [f64; 2] {
 fn labels_stay_text() {
     let problem = ring(8, "<b>&\"", Definition::new(0.9));
     let mut model = fit(&problem);
-    model.record.warnings.push("<b>&\"warning".into());
+    model.record.warnings.push(irl::Warning::Worded("<b>&\"warning".into()));
     let page = report(&problem, &model).unwrap();
     assert!(!page.contains("<b>"));
     for label in ["s", "a0", "m0", "o1", "bench", "warning"] {
@@ -116,7 +116,7 @@ fn labels_stay_text() {
 fn a_fit_that_failed_says_so_first() {
     let problem = ring(8, "", Definition::new(0.9));
     let mut model = fit(&problem);
-    model.record.failure = Some("it ran away".into());
+    model.record.failure = Some(irl::Failure::Worded("it ran away".into()));
     let page = report(&problem, &model).unwrap();
     assert!(page.contains("<h1>Fit by mdce, not converged</h1>") && !page.contains("Converged"));
     assert!(page.find("it ran away") < page.find("<h2>"));

@@ -4,15 +4,15 @@ use std::mem::take;
 
 pub(super) use gpirl_vi::Settings;
 use gpirl_vi::{Fit, Inducing, Input, Kernel, KernelFit};
-use irl_grad::Status;
-use irl_table::{listed, message, option, quoted};
+use irl_table::{message, option, quoted};
 
 use super::{Job, resolve::held_temperature};
 use crate::{
-    Agent, Backup, Covariance, Error, Errors, Estimate, FitOptions, KernelFeature, Method, Model,
-    Overrides, PosteriorOptions, Prior, Problem, Process, Record, Reward, Warp,
-    posterior::{conditional, earners, explain_process},
-    transfer::unobserved,
+    Agent, Backup, Covariance, Error, FitOptions, KernelFeature, Model, Overrides,
+    PosteriorOptions, Problem, Process, Record, Reward, Warning, Warp,
+    posterior::reward_estimates,
+    process::{conditional, explain_process, reward_labels},
+    transfer::{model_names, unobserved},
 };
 
 pub(super) fn settings(
@@ -79,40 +79,32 @@ fn inducing(problem: &Problem, states: &[String], most: Option<usize>) -> Result
 }
 
 pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
-    let Job { problem, training, backup, monitor, .. } = job;
+    let Job { problem, training, monitor, .. } = job;
     let fit = gpirl_vi::fit_watched(problem.environment(), training, settings, monitor)
         .map_err(|error| explain_process(problem, error))?;
-    if fit.status == Status::Cancelled {
-        return Err(Error::Cancelled);
-    }
+    let trace = fit.trace.iter().map(|step| step.elbo).collect();
+    let record = job.record(fit.status, fit.log_likelihood, fit.trace.len(), trace)?;
+    let record = Record { warnings: warnings(job, &fit), ..record };
     let mut process = process(problem, &fit);
-    let Fit { parameters, status, trace, log_likelihood, .. } = &fit;
-    let mut model = Model {
-        method: Method::Gpirl,
-        reward: Reward::Process(Box::new(process.clone())),
-        backup,
-        temperature: Estimate::held(settings.temperature),
-        lapse_rate: None,
-        dynamics: job.label_dynamics(parameters.real.iter().copied().map(Estimate::bare)),
-        beliefs: Vec::new(),
-        record: Record {
-            failure: (*status != Status::Converged).then(|| status.to_string()),
-            iterations: trace.len(),
-            trace: trace.iter().map(|step| step.elbo).collect(),
-            episodes: training.episode_count(),
-            choices: training.choices(),
-            log_likelihood: (*log_likelihood).into(),
-            free_parameters: None,
-            prior: Prior::Default,
-            errors: Errors::None,
-            held_out: None,
-            warnings: warnings(job, &fit),
-        },
-    };
+    let reward = Reward::Process(Box::new(process.clone()));
+    let mut model = job.plain_model(reward, settings.temperature, &fit.parameters.real, record);
     drop(fit);
+
+    // A fit is not thrown away, nor its failure hidden, because no policy could be drawn from it.
     let asked = PosteriorOptions { seed: Some(settings.seed), ..PosteriorOptions::default() };
-    let posterior = Agent::new(problem, Some(&model), &Overrides::default())?.posterior(&asked)?;
-    (process.least_certain, process.rewards) = (posterior.least_certain(), posterior.rewards);
+    let least_certain = match Agent::new(problem, Some(&model), &Overrides::default()) {
+        Err(error) if model.converged() => return Err(error),
+        agent => agent.and_then(|agent| {
+            let rewards = agent.process.iter();
+            process.rewards =
+                rewards.flat_map(|rewards| reward_estimates(problem, rewards)).collect();
+            Ok(agent.posterior(&asked)?.least_certain())
+        }),
+    };
+    match least_certain {
+        Ok(states) => process.least_certain = states,
+        Err(error) => model.record.warnings.push(Warning::NoPolicyDraws(error.to_string())),
+    }
     model.reward = Reward::Process(Box::new(process));
     Ok(model)
 }
@@ -130,7 +122,7 @@ fn process(problem: &Problem, fit: &Fit) -> Process {
         unit,
         width,
     };
-    let earners = earners(problem);
+    let labels = reward_labels(problem);
     Process {
         rewards: Vec::new(),
         centred: !problem.can_end(),
@@ -140,7 +132,7 @@ fn process(problem: &Problem, fit: &Fit) -> Process {
         features: kernel.inputs.iter().enumerate().map(feature).collect(),
         variance: kernel.variance,
         independent_variance: kernel.independent,
-        inducing: fit.inducing.iter().map(|&row| earners[row].clone()).collect(),
+        inducing: fit.inducing.iter().map(|&row| labels[row].clone()).collect(),
         inducing_features: inducing,
         offset,
         mean,
@@ -152,33 +144,24 @@ fn process(problem: &Problem, fit: &Fit) -> Process {
     }
 }
 
-fn warnings(Job { problem, training, .. }: Job, fit: &Fit) -> Vec<String> {
+fn warnings(Job { problem, training, .. }: Job, fit: &Fit) -> Vec<Warning> {
     let (features, mut warnings) = (problem.environment().features, Vec::new());
     if features.table().is_none() && fit.inducing.len() < features.rows() {
-        warnings.push(format!(
-            "without features, nothing is learned of the {} states that are not inducing points; \
-             give features, or raise --max-inducing",
-            features.rows() - fit.inducing.len()
-        ));
+        warnings.push(Warning::StatesNotLearned(features.rows() - fit.inducing.len()));
     }
     if fit.unbounded_share > 0.01 {
-        warnings.push(format!(
-            "{:.0}% of the rewards drawn have no finite value, so the posterior is only a rough one; \
-             add data, or lower the discount",
-            100.0 * fit.unbounded_share
-        ));
+        warnings.push(Warning::UnboundedDraws(fit.unbounded_share));
     }
     if let Some(models) = problem.environment().dynamics.models() {
         let uncertain: Vec<usize> =
             (0..models.models()).filter(|&model| models.outcomes_of(model).len() > 1).collect();
-        let (unseen, labels) = (unobserved(models, training, &uncertain), problem.outcome_models());
+        let unseen = unobserved(models, training, &uncertain);
         if !uncertain.is_empty() {
-            warnings.push("the dynamics were counted and then held, so the posterior leaves out their uncertainty".into());
+            warnings.push(Warning::DynamicsHeld);
         }
         if !unseen.is_empty() {
-            let unseen = listed(unseen.iter().map(|&model| &labels[model].0));
             warnings
-                .push(format!("no step shows the dynamics of {unseen}; they are taken as uniform"));
+                .push(Warning::DynamicsUniform(model_names(&problem.outcome_models(), &unseen)));
         }
     }
     warnings

@@ -2,11 +2,11 @@
 
 use std::mem::take;
 
-use irl_grad::{Lapse, Status};
-use irl_table::{listed, message, option, quoted};
-use serd::{DynamicsFit, Finding, Fit};
+use irl_grad::Lapse;
+use irl_table::{message, option};
+use serd::{DynamicsFit, Fit};
 
-use super::{Job, resolve::held_temperature};
+use super::{Job, findings::note_findings, resolve::held_temperature};
 use crate::{
     Backup, Beliefs, Error, Errors, Estimate, FitOptions, Interval, Method, Model, Optimiser,
     Prior, Problem, Record, Temperature, behaviour::expert, limits,
@@ -114,11 +114,11 @@ fn repeats(name: &'static str, count: Option<usize>) -> Result<Option<usize>, Er
 pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
     let Job { problem, training, method, backup, monitor } = job;
     let &Settings { serd: ref settings, prior, errors } = settings;
-    let fit = serd::fit_watched(problem.environment(), training, settings, monitor)
+    let mut fit = serd::fit_watched(problem.environment(), training, settings, monitor)
         .map_err(|error| problem.explain(error))?;
-    if fit.status == Status::Cancelled {
-        return Err(Error::Cancelled);
-    }
+    let mut record =
+        job.record(fit.status, fit.log_likelihood, fit.iterations, take(&mut fit.trace))?;
+    note_findings(problem, &fit.findings, &mut record);
 
     let Fit { parameters, uncertainty, .. } = &fit;
     let estimates =
@@ -144,27 +144,20 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
         }
         _ => Vec::new(),
     };
-    let (failure, warnings) = verdict(problem, &fit);
     Ok(Model {
         method,
         reward: job.label_weights(weights),
         backup,
         temperature,
         lapse_rate: estimates(&parameters.policy, |all| &all.policy).pop().map(rate_of_logit),
+        parameters: Vec::new(),
         dynamics: job.label_dynamics(estimates(&parameters.real, |all| &all.real)),
         beliefs,
         record: Record {
-            failure,
-            iterations: fit.iterations,
-            episodes: training.episode_count(),
-            choices: training.choices(),
-            log_likelihood: fit.log_likelihood.into(),
             free_parameters: Some(fit.free_parameters),
             prior,
-            errors: uncertainty.as_ref().map_or(Errors::None, |_| errors),
-            held_out: None,
-            warnings,
-            trace: fit.trace,
+            errors: if uncertainty.is_some() { errors } else { Errors::None },
+            ..record
         },
     })
 }
@@ -181,72 +174,4 @@ fn rate_of_logit(logit: Estimate) -> Estimate {
         high: Lapse::rate(high),
     });
     Estimate { value, interval, ..logit }
-}
-
-/// Why the fit failed, if it did, and its warnings.
-fn verdict(problem: &Problem, fit: &Fit) -> (Option<String>, Vec<String>) {
-    let names =
-        |features: &[usize]| listed(features.iter().map(|&at| problem.feature_names().get(at)));
-    let (mut rising, mut falling, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    for finding in &fit.findings {
-        match finding {
-            Finding::TemperatureRunsAway => {}
-            Finding::RunsAway { feature, upwards: true } => rising.push(*feature),
-            Finding::RunsAway { feature, .. } => falling.push(*feature),
-            Finding::Confounded { features, with_constant } => warnings.push(match (&features[..], with_constant) {
-                (&[only], _) => format!(
-                    "{} has no effect on choices, so the data say nothing of its weight; remove it",
-                    quoted(problem.feature_names().get(only))
-                ),
-                (_, true) => format!(
-                    "the data cannot tell a mix of {} from a constant, so only differences between \
-                     their weights mean anything; remove one, or hold one with --fix",
-                    names(features)
-                ),
-                (_, false) => format!(
-                    "the data cannot tell {} apart, so their separate weights mean nothing; remove \
-                     one, or hold one with --fix",
-                    names(features)
-                ),
-            }),
-            Finding::UnobservedModels(models) => {
-                let labels = problem.outcome_models();
-                let unseen = listed(models.iter().map(|&model| &labels[model].0));
-                warnings.push(format!("no step shows the dynamics of {unseen}, so those estimates rest on no direct observation"));
-            }
-            Finding::TooManyForErrors { parameters, limit } => warnings.push(format!(
-                "there are no standard errors: {parameters} parameters are more than the limit of {limit}"
-            )),
-            Finding::FailedReplicates { failed, of } => warnings.push(format!(
-                "{failed} of {of} bootstrap replicates did not converge and were left out, so the \
-                 intervals may be too narrow"
-            )),
-        }
-    }
-    let runaways = [(rising, "rises"), (falling, "falls")]
-        .iter()
-        .filter(|(features, _)| !features.is_empty())
-        .map(|(features, way)| format!("the weight of {} {way}", names(features)))
-        .collect::<Vec<_>>()
-        .join(" and ");
-    let failure = match fit.status {
-        Status::NoMaximum if fit.findings.contains(&Finding::TemperatureRunsAway) => Some(
-            "there is no finite maximum: the temperature runs away; check the sign of the held \
-             weights, or give --temperature-prior"
-                .into(),
-        ),
-        Status::NoMaximum if !runaways.is_empty() => Some(format!(
-            "there is no finite maximum: the likelihood grows for ever as {runaways}; use the \
-             default prior, hold the weight with --fix, or add data"
-        )),
-        status => {
-            if !runaways.is_empty() {
-                warnings.push(format!(
-                    "the likelihood grows for ever as {runaways}; only the prior keeps the estimate finite"
-                ));
-            }
-            (status != Status::Converged).then(|| status.to_string())
-        }
-    };
-    (failure, warnings)
 }

@@ -1,19 +1,20 @@
 //! From a problem and options to a model. Each method has a module, which takes the options that
 //! it understands as its settings, fits, and puts labels on what it found.
 
+mod findings;
 mod gpirl;
 mod likelihood;
 mod reirl;
 mod resolve;
 
-use irl_grad::Monitor;
+use irl_grad::{Monitor, Status};
 use mdp_core::{Demonstrations, random_stream};
 use rand::seq::SliceRandom;
 use resolve::{Estimator, Resolved};
 
 use crate::{
-    Agent, Backup, Error, Estimate, FitOptions, HeldOut, Method, Model, OutcomeModel, Overrides,
-    Problem, Reward, limits,
+    Agent, Backup, Error, Errors, Estimate, Failure, FitOptions, HeldOut, Method, Model,
+    OutcomeModel, Overrides, Prior, Problem, Record, Reward, Warning, evaluate::in_parts, limits,
 };
 
 /// Fits a model to the problem's demonstrations.
@@ -51,12 +52,10 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
         // A fit is not thrown away because its score could not be had.
         match agent.and_then(|agent| agent.score(held_out, Some(training))) {
             Ok(score) => model.record.held_out = Some(score),
-            Err(error) => {
-                model.record.warnings.push(format!("there is no held-out score: {error}"))
-            }
+            Err(error) => model.record.warnings.push(Warning::NoHeldOutScore(error.to_string())),
         }
     }
-    model.record.warnings.splice(0..0, problem.warnings().iter().cloned());
+    model.record.warnings.splice(0..0, problem.warnings().iter().cloned().map(Warning::Input));
     Ok(model)
 }
 
@@ -71,6 +70,51 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// The record of a fit that has no standard errors and nothing to warn of.
+    fn record(
+        &self,
+        status: Status,
+        log_likelihood: irl_grad::LogLikelihood,
+        iterations: usize,
+        trace: Vec<f64>,
+    ) -> Result<Record, Error> {
+        let failure = match status {
+            Status::Converged => None,
+            Status::Stalled => Some(Failure::Stalled),
+            Status::OutOfIterations => Some(Failure::OutOfIterations),
+            Status::NoMaximum => Some(Failure::NoMaximum),
+            Status::Cancelled => return Err(Error::Cancelled),
+        };
+        Ok(Record {
+            failure,
+            iterations,
+            trace,
+            episodes: self.training.episode_count(),
+            choices: self.training.weighted_choices(),
+            log_likelihood: in_parts(log_likelihood),
+            free_parameters: None,
+            prior: Prior::Default,
+            errors: Errors::None,
+            held_out: None,
+            warnings: Vec::new(),
+        })
+    }
+
+    /// A model with a held temperature and counted dynamics.
+    fn plain_model(&self, reward: Reward, temperature: f64, real: &[f64], record: Record) -> Model {
+        Model {
+            method: self.method,
+            reward,
+            backup: self.backup,
+            temperature: Estimate::held(temperature),
+            lapse_rate: None,
+            parameters: Vec::new(),
+            dynamics: self.label_dynamics(real.iter().copied().map(Estimate::bare)),
+            beliefs: Vec::new(),
+            record,
+        }
+    }
+
     /// An estimate for each feature, under the problem's labels.
     fn label_weights(&self, estimates: impl IntoIterator<Item = Estimate>) -> Reward {
         Reward::Linear(
@@ -116,7 +160,7 @@ fn split(all: &Demonstrations, share: f64, seed: u64) -> Result<[Demonstrations;
     else {
         return Err(Error::input("holding out a share needs the demonstrations kept as episodes"));
     };
-    if fitted.choices() == 0 || scored.choices() == 0 {
+    if fitted.weighted_choices() == 0.0 || scored.weighted_choices() == 0.0 {
         return Err(Error::input(format!(
             "holding out {share} of {count} episodes leaves one side without a choice; change the \
              share, or give a file"

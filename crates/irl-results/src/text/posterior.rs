@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{aligned, counted, short, summary::IN_JSON};
-use crate::{Band, Earner, KernelFeature, Normal, Posterior, Process, RewardEstimate};
+use crate::{Band, KernelFeature, Normal, Posterior, Process, RewardEstimate, RewardLabel};
 
 /// Longer lists of rewards are shown by their two ends.
 const SHOWN_REWARDS: usize = 20;
@@ -107,8 +107,8 @@ impl Posterior<'_> {
             let band = |Band { mean, low, high }| json!({ "mean": mean, "low": low, "high": high });
             self.choices(state).map(|(action, chance)| (action.into(), band(chance))).collect()
         };
-        let choosing =
-            (0..self.doubt.len()).filter(|&state| self.problem.has_choice(state, self.goal));
+        let choosing = (0..self.total_variation.len())
+            .filter(|&state| self.problem.has_choice(state, self.goal));
         let policy: Map<_, _> = choosing
             .map(|state| (self.problem.state_label(state).into(), of_state(state).into()))
             .collect();
@@ -126,7 +126,7 @@ impl Posterior<'_> {
             object["contrast"] = json!({ "mean": mean, "sd": sd });
         }
         if !self.samples.is_empty() {
-            object["samples"] = by_earner(&self.rewards, |row| {
+            object["samples"] = by_label(&self.rewards, |row| {
                 self.samples.iter().map(|sample| sample[row]).collect()
             });
         }
@@ -150,12 +150,13 @@ fn reward_table(rewards: &[RewardEstimate], centred: bool) -> String {
         shown.drain(END..rewards.len() - END);
         note = format!("the {END} highest and lowest of {} rewards; {IN_JSON}\n", rewards.len());
     }
-    let by_action = rewards.iter().any(|reward| reward.earner.action.is_some());
+    let by_action = rewards.iter().any(|reward| reward.label.action.is_some());
     let labels = &["state", "action"][..1 + usize::from(by_action)];
-    let row = |RewardEstimate { earner: Earner { state, action }, mean, sd }: &RewardEstimate| {
-        let action = by_action.then(|| action.clone().unwrap_or_default());
-        [state.clone()].into_iter().chain(action).chain([short(*mean), short(*sd)]).collect()
-    };
+    let row =
+        |RewardEstimate { label: RewardLabel { state, action }, mean, sd }: &RewardEstimate| {
+            let action = by_action.then(|| action.clone().unwrap_or_default());
+            [state.clone()].into_iter().chain(action).chain([short(*mean), short(*sd)]).collect()
+        };
     let numbers = [if centred { "centred reward" } else { "reward" }, "sd"];
     aligned(&[labels, &numbers].concat(), labels.len(), shown.into_iter().map(row), IN_JSON) + &note
 }
@@ -170,13 +171,14 @@ fn doubt_json(states: &[(String, f64)]) -> Value {
 }
 
 fn rewards_json(rewards: &[RewardEstimate]) -> Value {
-    by_earner(rewards, |row| json!({ "mean": rewards[row].mean, "sd": rewards[row].sd }))
+    by_label(rewards, |row| json!({ "mean": rewards[row].mean, "sd": rewards[row].sd }))
 }
 
 /// A value for each row, by state and then by action if there is one.
-fn by_earner(rewards: &[RewardEstimate], value: impl Fn(usize) -> Value) -> Value {
+fn by_label(rewards: &[RewardEstimate], value: impl Fn(usize) -> Value) -> Value {
     let mut object = json!({});
-    for (row, RewardEstimate { earner: Earner { state, action }, .. }) in rewards.iter().enumerate()
+    for (row, RewardEstimate { label: RewardLabel { state, action }, .. }) in
+        rewards.iter().enumerate()
     {
         match action {
             Some(action) => object[state][action] = value(row),

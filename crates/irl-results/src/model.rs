@@ -1,14 +1,11 @@
 //! What a fit found, by label, so that it applies to any problem with those labels.
-//!
-//! Model files hold these types field by field, in order. A variant added last keeps old files
-//! readable; any other change needs a new format version.
 
-use serde::{Deserialize, Serialize};
+use irl_options::{Backup, Errors, Method, Prior};
 
-use crate::{Backup, Errors, Method, Prior, Process};
+use crate::{Failure, Process, Warning};
 
 /// A fitted expert.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     /// The estimator that made it.
     pub method: Method,
@@ -20,6 +17,9 @@ pub struct Model {
     pub temperature: Estimate,
     /// The share of choices made at random, under the lapse policy.
     pub lapse_rate: Option<Estimate>,
+    /// Any other scalar parameters, by name. Every front shows them, and applying a model does
+    /// not read them.
+    pub parameters: Vec<(String, Estimate)>,
     /// The learned dynamics. Empty if they were known.
     pub dynamics: Vec<OutcomeModel>,
     /// The dynamics that the expert plans with. Empty if those are the real ones.
@@ -29,7 +29,7 @@ pub struct Model {
 }
 
 /// A learned reward.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Reward {
     /// A weight for each feature.
     Linear(Vec<(String, Estimate)>),
@@ -38,7 +38,7 @@ pub enum Reward {
 }
 
 /// A distribution over outcomes, which some state-action pairs share.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct OutcomeModel {
     /// Its label, or `state/action` for a pair's own model.
     pub name: String,
@@ -47,7 +47,7 @@ pub struct OutcomeModel {
 }
 
 /// One fitted or held number.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     /// The number.
     pub value: f64,
@@ -58,7 +58,7 @@ pub struct Estimate {
 }
 
 /// A standard error and a 95% interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
     /// The standard error.
     pub std_error: f64,
@@ -69,18 +69,18 @@ pub struct Interval {
 }
 
 /// The data, course and quality of a fit.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     /// Why the fit stopped short of an optimum. `None` if it converged.
-    pub failure: Option<String>,
+    pub failure: Option<Failure>,
     /// The optimiser's iterations.
     pub iterations: usize,
     /// The objective at each iteration.
     pub trace: Vec<f64>,
     /// The episodes fitted.
     pub episodes: usize,
-    /// The choices in them.
-    pub choices: usize,
+    /// The choices in them, each counted by its weight.
+    pub choices: f64,
     /// Their log-likelihood, without the prior.
     pub log_likelihood: LogLikelihood,
     /// The number of free parameters, for information criteria, if the method has such a number.
@@ -92,11 +92,11 @@ pub struct Record {
     /// The score on episodes that the fit did not see.
     pub held_out: Option<Score>,
     /// What the user should know before trusting the estimates.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// A log-likelihood in nats, given the first states.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LogLikelihood {
     /// Of the choices or, where actions were not recorded, of whole steps.
     pub choices: f64,
@@ -105,12 +105,12 @@ pub struct LogLikelihood {
 }
 
 /// How well a model predicts some demonstrations.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {
     /// The episodes scored.
     pub episodes: usize,
-    /// The choices in them.
-    pub choices: usize,
+    /// The choices in them, each counted by its weight.
+    pub choices: f64,
     /// Their log-likelihood.
     pub log_likelihood: LogLikelihood,
     /// The mean log2 probability of a choice, beside that of simple rivals.
@@ -118,7 +118,7 @@ pub struct Score {
 }
 
 /// The mean log2 probability of a choice under three policies. Nearer zero is better.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bits {
     /// The model's.
     pub model: f64,
@@ -157,11 +157,13 @@ impl Model {
 }
 
 impl Estimate {
-    pub(crate) fn held(value: f64) -> Self {
+    /// A number that was given.
+    pub fn held(value: f64) -> Self {
         Self { value, held: true, interval: None }
     }
 
-    pub(crate) fn bare(value: f64) -> Self {
+    /// An estimate without an interval.
+    pub fn bare(value: f64) -> Self {
         Self { value, held: false, interval: None }
     }
 }
@@ -174,7 +176,7 @@ impl Record {
 
     /// The Bayesian information criterion, with choices as the observations.
     pub fn bic(&self) -> Option<f64> {
-        self.penalised((self.choices as f64).ln())
+        self.penalised(self.choices.ln())
     }
 
     fn penalised(&self, per_parameter: f64) -> Option<f64> {
@@ -186,11 +188,5 @@ impl LogLikelihood {
     /// Both parts together.
     pub fn total(&self) -> f64 {
         self.choices + self.transitions
-    }
-}
-
-impl From<irl_grad::LogLikelihood> for LogLikelihood {
-    fn from(parts: irl_grad::LogLikelihood) -> Self {
-        Self { choices: parts.choices, transitions: parts.transitions }
     }
 }

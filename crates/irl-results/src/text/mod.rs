@@ -4,8 +4,6 @@ mod json;
 mod posterior;
 mod summary;
 
-pub use json::Seconds;
-
 use irl_table::printable;
 
 /// A number to about five significant digits.
@@ -52,5 +50,11 @@ fn aligned(
 
 /// "1 episode", "2 episodes".
 fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    weighed(count as f64, noun)
+}
+
+/// The same for a sum of weights: "2.5 choices".
+fn weighed(count: f64, noun: &str) -> String {
+    let number = if count.fract() == 0.0 { count.to_string() } else { short(count) };
+    format!("{number} {noun}{}", if count == 1.0 { "" } else { "s" })
 }

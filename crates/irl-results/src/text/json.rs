@@ -1,22 +1,19 @@
 //! Results for programs to read. A number that is not finite becomes `null`.
 
+use irl_table::Spelling;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value, json};
 
 use crate::{Bits, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
 
-/// How long a command took.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Seconds {
-    /// Reading and validating the input.
-    pub read: f64,
-    /// Everything between the validated problem and the result.
-    pub compute: f64,
-}
-
 impl Model {
     /// All of the model, by label.
     pub fn json(&self) -> Value {
+        self.json_spelt(Spelling::Keys)
+    }
+
+    /// The same, with warnings that spell options as one front does.
+    pub fn json_spelt(&self, spelling: Spelling) -> Value {
         let record = &self.record;
         let (reward_key, reward) = match &self.reward {
             Reward::Linear(weights) => ("weights", estimates(weights)),
@@ -30,16 +27,17 @@ impl Model {
             "prior": record.prior,
             "errors": record.errors,
             "episodes": record.episodes,
-            "choices": record.choices,
+            "choices": count(record.choices),
             "log_likelihood": in_parts(record.log_likelihood),
             reward_key: reward,
             "temperature": estimate(self.temperature),
             "dynamics": dynamics(&self.dynamics),
-            "warnings": record.warnings,
+            "warnings": Value::from_iter(record.warnings.iter().map(|warning| warning.spelt(spelling))),
         });
         let optional = [
-            ("failure", record.failure.as_deref().map(Value::from)),
+            ("failure", record.failure.as_ref().map(|failure| failure.spelt(spelling).into())),
             ("lapse_rate", self.lapse_rate.map(estimate)),
+            ("parameters", (!self.parameters.is_empty()).then(|| estimates(&self.parameters))),
             ("beliefs", (!self.beliefs.is_empty()).then(|| dynamics(&self.beliefs))),
             ("free_parameters", record.free_parameters.map(Value::from)),
             ("aic", record.aic().map(Value::from)),
@@ -56,6 +54,11 @@ impl Model {
         }
         object
     }
+}
+
+/// A sum of weights, as an integer if it is one.
+fn count(sum: f64) -> Value {
+    if sum as u64 as f64 == sum { (sum as u64).into() } else { sum.into() }
 }
 
 fn estimate(estimate: Estimate) -> Value {
@@ -97,7 +100,7 @@ impl Score {
         }
         json!({
             "episodes": self.episodes,
-            "choices": self.choices,
+            "choices": count(self.choices),
             "log_likelihood": in_parts(self.log_likelihood),
             "bits_per_choice": bits,
         })

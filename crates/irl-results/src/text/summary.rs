@@ -1,7 +1,9 @@
 //! Results for people to read.
 
-use super::{aligned, counted, short};
-use crate::{Errors, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
+use irl_options::{Errors, Prior};
+
+use super::{aligned, counted, short, weighed};
+use crate::{Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
 
 pub(super) const IN_JSON: &str = "the JSON has them all";
 
@@ -12,13 +14,13 @@ impl Model {
         let iterations = counted(record.iterations, "iteration");
         let mut sections = vec![format!(
             "{method}, {backup} backup, {} prior: {}\n{}, {}\n",
-            if record.prior == crate::Prior::None { "no" } else { "default" },
+            if record.prior == Prior::None { "no" } else { "default" },
             match self.converged() {
                 true => format!("converged in {iterations}"),
                 false => format!("DID NOT CONVERGE in {iterations}; these are not estimates"),
             },
             counted(record.episodes, "episode"),
-            counted(record.choices, "choice"),
+            weighed(record.choices, "choice"),
         )];
         match &self.reward {
             Reward::Linear(weights) => {
@@ -30,6 +32,10 @@ impl Model {
         let lapse = self.lapse_rate.map(|rate| (vec!["lapse rate"], rate));
         let noise = [(vec!["temperature"], self.temperature)].into_iter().chain(lapse);
         sections.push(self.estimates(&["policy"], noise));
+        if !self.parameters.is_empty() {
+            let rows = self.parameters.iter().map(|(name, estimate)| (vec![&**name], *estimate));
+            sections.push(self.estimates(&["parameter"], rows));
+        }
         for (heading, models) in [("dynamics", &self.dynamics), ("beliefs", &self.beliefs)] {
             let uncertain = || models.iter().filter(|model| model.outcomes.len() > 1);
             if uncertain().next().is_some() {
@@ -102,7 +108,7 @@ impl Score {
         format!(
             "{}, {}\n{}bits per choice (nearer 0 is better): model {:.4}, uniform {:.4}{counts}\n",
             counted(self.episodes, "episode"),
-            counted(self.choices, "choice"),
+            weighed(self.choices, "choice"),
             in_parts(self.log_likelihood),
             bits.model,
             bits.uniform,

@@ -1,46 +1,19 @@
 //! What a `gpirl` model knows about a problem, and what it does not.
 
-mod process;
-
 use gpirl_vi::Rewards;
-pub use gpirl_vi::{Band, Normal};
 use irl_table::{message, option, quoted};
-pub use process::{Earner, KernelFeature, Process, RewardEstimate};
-pub(crate) use process::{conditional, earners, explain_process};
 
-use crate::{Agent, DEFAULT_SEED, Error, Method, PosteriorOptions, Problem, limits};
+use crate::{
+    Agent, Band, DEFAULT_SEED, Error, Method, Normal, Posterior, PosteriorOptions, Problem,
+    RewardEstimate, limits,
+    process::{explain_process, reward_labels},
+};
 
 const DEFAULT_LEVEL: f64 = 0.9;
 /// The fewest and the most policies that are drawn by default.
 const DRAWS: [usize; 2] = [40, 200];
 /// Between those, draws times pairs come to this.
 const DRAWN_PAIRS: usize = 1 << 22;
-/// The length of the list of least certain states.
-const LEAST_CERTAIN: usize = 10;
-
-/// The posterior of a problem's rewards and policy. With a horizon, the policy is the first step's.
-#[derive(Clone, Debug)]
-pub struct Posterior<'a> {
-    /// The problem.
-    pub problem: &'a Problem,
-    /// The reward of each row of the features.
-    pub rewards: Vec<RewardEstimate>,
-    /// Whether rewards and samples are less their average, since a constant changes no choice here.
-    pub centred: bool,
-    /// One reward less another, if that was asked for.
-    pub contrast: Option<Normal>,
-    /// Joint samples, indexed `[sample][row]`.
-    pub samples: Vec<Vec<f64>>,
-    /// The goal that the policy is for.
-    pub goal: Option<u32>,
-    /// The chance that an interval of the policy holds its probability.
-    pub level: f64,
-    /// The probability of each pair.
-    pub policy: Vec<Band>,
-    /// For each state, the share of probability that a drawn policy puts on other actions than the
-    /// mean policy does. Zero is certainty.
-    pub doubt: Vec<f64>,
-}
 
 impl<'a> Agent<'a> {
     /// How sure a `gpirl` model is of this problem's rewards and policy.
@@ -74,45 +47,35 @@ impl<'a> Agent<'a> {
         let policies = rewards
             .policies(environment, &self.expert, &self.parameters, goal, draws, seed)
             .map_err(explain)?;
-        let (mut policy, mut doubt) =
-            (policies.bands(level).map_err(explain)?, policies.doubt(environment.mdp));
-        policy.truncate(problem.mdp().pairs());
-        doubt.truncate(problem.mdp().states());
+        let bands = policies.bands(level).map_err(explain)?.into_iter().take(problem.mdp().pairs());
+        let policy =
+            bands.map(|band| Band { mean: band.mean, low: band.low, high: band.high }).collect();
+        let mut total_variation = policies.doubt(environment.mdp);
+        total_variation.truncate(problem.mdp().states());
         Ok(Posterior {
             problem,
-            rewards: estimates(problem, rewards),
+            rewards: reward_estimates(problem, rewards),
             centred: !problem.can_end(),
             contrast,
             samples: (0..count as u64)
-                .map(|index| levelled(problem, rewards.sample(seed, index)))
+                .map(|index| centred_unless_ending(problem, rewards.sample(seed, index)))
                 .collect(),
             goal,
             level,
             policy,
-            doubt,
+            total_variation,
         })
     }
 }
 
-impl Posterior<'_> {
-    /// The states whose policy is least certain, the worst first, each with its doubt.
-    pub fn least_certain(&self) -> Vec<(String, f64)> {
-        let mut states: Vec<(&str, f64)> =
-            self.problem.states().iter().zip(self.doubt.iter().copied()).collect();
-        states.retain(|&(_, doubt)| doubt > 0.0);
-        states.sort_by(|a, b| b.1.total_cmp(&a.1));
-        states.into_iter().take(LEAST_CERTAIN).map(|(state, doubt)| (state.into(), doubt)).collect()
-    }
-}
-
-fn estimates(problem: &Problem, rewards: &Rewards) -> Vec<RewardEstimate> {
+pub(crate) fn reward_estimates(problem: &Problem, rewards: &Rewards) -> Vec<RewardEstimate> {
     let normals = if problem.can_end() { rewards.raw() } else { rewards.centred() };
-    let estimate = |(earner, Normal { mean, sd })| RewardEstimate { earner, mean, sd };
-    earners(problem).into_iter().zip(normals).map(estimate).collect()
+    let estimate = |(label, gpirl_vi::Normal { mean, sd })| RewardEstimate { label, mean, sd };
+    reward_labels(problem).into_iter().zip(normals).map(estimate).collect()
 }
 
 /// Rewards as they are reported: less their average, unless episodes can end.
-pub(crate) fn levelled(problem: &Problem, mut rewards: Vec<f64>) -> Vec<f64> {
+pub(crate) fn centred_unless_ending(problem: &Problem, mut rewards: Vec<f64>) -> Vec<f64> {
     if !problem.can_end() {
         let level = rewards.iter().sum::<f64>() / rewards.len() as f64;
         rewards.iter_mut().for_each(|reward| *reward -= level);
@@ -145,5 +108,6 @@ fn contrast(
             Error::input(format!("{} earns no reward to contrast", quoted(labels.join(","))))
         })
     };
-    Ok(rewards.contrast(row(&labels[..each])?, row(&labels[each..])?))
+    let difference = rewards.contrast(row(&labels[..each])?, row(&labels[each..])?);
+    Ok(difference.map(|gpirl_vi::Normal { mean, sd }| Normal { mean, sd }))
 }

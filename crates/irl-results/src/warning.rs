@@ -1,0 +1,168 @@
+//! What a user should know before trusting a result.
+//!
+//! A model file keeps each warning's words beside its value, so a variant may be added or changed
+//! without making any file unreadable.
+
+use std::fmt;
+
+use irl_table::{Message, Spelling, listed, message, option, printable};
+use serde::{Deserialize, Serialize};
+
+use crate::{Failure, Runaways};
+
+/// Something found in fitting a model, or assumed in applying it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Warning {
+    /// What looked like a slip in the problem's tables.
+    Input(String),
+    /// The data cannot tell these features apart. A feature alone has no effect on any choice.
+    Confounded {
+        /// Their names.
+        features: Vec<String>,
+        /// Whether they add up to a constant reward, rather than to none.
+        with_constant: bool,
+    },
+    /// Only the prior keeps these weights finite.
+    WeightsRunAway(Runaways),
+    /// These outcome models were estimated although no step shows them.
+    DynamicsUnobserved(Vec<String>),
+    /// There are too many parameters for standard errors.
+    TooManyForErrors {
+        /// How many there are.
+        parameters: usize,
+        /// The most that there may be.
+        limit: usize,
+    },
+    /// Some bootstrap replicates did not converge.
+    FailedReplicates {
+        /// How many.
+        failed: usize,
+        /// Out of how many.
+        of: usize,
+    },
+    /// The held-out episodes could not be scored, for this reason.
+    NoHeldOutScore(String),
+    /// Policies could not be drawn from the posterior, for this reason.
+    NoPolicyDraws(String),
+    /// So many states have neither features nor an inducing point.
+    StatesNotLearned(usize),
+    /// This share of the rewards drawn from the posterior has no finite value.
+    UnboundedDraws(f64),
+    /// The posterior takes the counted dynamics for certain.
+    DynamicsHeld,
+    /// No step shows these outcome models, which are taken as uniform.
+    DynamicsUniform(Vec<String>),
+    /// The model lacks these outcome models, which were counted from the demonstrations.
+    DynamicsCounted(Vec<String>),
+    /// The problem's dynamics are known, and replace the model's beliefs.
+    BeliefsUnused,
+    /// The model was fitted without these features of the problem.
+    FeaturesUnused(Vec<String>),
+    /// The level of the rewards matters in this problem, and did not in the fitted one.
+    LevelUnknown,
+    /// The `[fit]` table would learn the temperature, so this one was assumed.
+    TemperatureAssumed(f64),
+    /// The model comes from a fit that did not converge.
+    Unconverged(Failure),
+    /// A warning in the words of another version, from a model file.
+    Worded(String),
+}
+
+impl Warning {
+    /// The finding and any cure, with options as one front spells them.
+    pub fn spelt(&self, spelling: Spelling) -> String {
+        printable(&self.message().spelt(spelling))
+    }
+
+    fn message(&self) -> Message {
+        match self {
+            Self::Input(text) | Self::Worded(text) => text.into(),
+            Self::Confounded { features, with_constant } => confounded(features, *with_constant),
+            Self::WeightsRunAway(runaways) => {
+                message![runaways, "; only the prior keeps the estimate finite"]
+            }
+            Self::DynamicsUnobserved(models) => message![
+                "no step shows the dynamics of ",
+                listed(models),
+                ", so those estimates rest on no direct observation"
+            ],
+            Self::TooManyForErrors { parameters, limit } => message![
+                "there are no standard errors: ",
+                format!("{parameters} parameters are more than the limit of {limit}")
+            ],
+            Self::FailedReplicates { failed, of } => message![
+                format!("{failed} of {of} bootstrap replicates did not converge "),
+                "and were left out, so the intervals may be too narrow"
+            ],
+            Self::NoHeldOutScore(why) => message!["there is no held-out score: ", why],
+            Self::NoPolicyDraws(why) => message!["the least certain states are not known: ", why],
+            Self::StatesNotLearned(count) => message![
+                format!("without features, nothing is learned of the {count} states "),
+                "that are not inducing points; give features, or raise ",
+                option("max_inducing")
+            ],
+            Self::UnboundedDraws(share) => message![
+                format!("{:.0}% of the rewards drawn have no finite value, ", 100.0 * share),
+                "so the posterior is only a rough one; add data, or lower the discount"
+            ],
+            Self::DynamicsHeld => message![
+                "the dynamics were counted and then held, so the posterior leaves out their \
+                 uncertainty"
+            ],
+            Self::DynamicsUniform(models) => message![
+                "no step shows the dynamics of ",
+                listed(models),
+                "; they are taken as uniform"
+            ],
+            Self::DynamicsCounted(models) => message![
+                "the model has no dynamics for ",
+                listed(models),
+                "; they were counted from the demonstrations"
+            ],
+            Self::BeliefsUnused => {
+                "the problem's dynamics are known, so the model's beliefs are not used".into()
+            }
+            Self::FeaturesUnused(features) => message![
+                "the model was fitted without ",
+                listed(features),
+                ", and takes no notice of that"
+            ],
+            Self::LevelUnknown => message![
+                "episodes end here and did not where the model was fitted, so the level of its \
+                 rewards, which decides how soon they end, is a guess"
+            ],
+            Self::TemperatureAssumed(temperature) => message![
+                format!("using a temperature of {temperature}, since the [fit] table only "),
+                "says to learn one; choose it with ",
+                option("temperature")
+            ],
+            Self::Unconverged(failure) => {
+                message!["the model comes from a fit that did not converge: ", failure.message()]
+            }
+        }
+    }
+}
+
+fn confounded(features: &[String], with_constant: bool) -> Message {
+    let names = listed(features);
+    let finding = match (features, with_constant) {
+        ([_], _) => {
+            let finding = " has no effect on choices, so the data say nothing of its weight";
+            return message![names, finding, "; remove it"];
+        }
+        (_, true) => format!(
+            "the data cannot tell a mix of {names} from a constant, so only differences between \
+             their weights mean anything"
+        ),
+        (_, false) => {
+            format!("the data cannot tell {names} apart, so their separate weights mean nothing")
+        }
+    };
+    message![finding, "; remove one, or hold one with ", option("fix")]
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.spelt(Spelling::Keys))
+    }
+}
