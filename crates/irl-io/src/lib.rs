@@ -30,5 +30,9 @@ fn in_file(path: &Path, message: impl Into<irl::Message>) -> irl::Fault {
 }
 
 fn unreadable(path: &Path, error: impl Display) -> irl::Fault {
-    in_file(path, format!("cannot be read: {error}"))
+    let hint = match !cfg!(windows) && path.to_string_lossy().contains('\\') {
+        true => "; write / in place of each backslash",
+        false => "",
+    };
+    in_file(path, format!("cannot be read: {error}{hint}"))
 }

@@ -1,6 +1,7 @@
 //! The problem file: a [`Definition`], and the paths of its tables.
 
 use std::{
+    fs::File,
     io::Read,
     path::{Path, PathBuf},
 };
@@ -19,6 +20,8 @@ use crate::{
 };
 
 const MOST_BYTES: u64 = 64 << 20;
+const BACKSLASH: &str =
+    "between double quotes a backslash starts an escape; write / in a path, on any system";
 
 /// Reads a problem file and its tables, keeping all that any fit may need.
 pub fn read_problem(path: impl AsRef<Path>) -> Result<Problem, Error> {
@@ -57,8 +60,8 @@ impl ProblemFile {
         let path = path.as_ref();
         let path = &if path.is_dir() { path.join(crate::folder::PROBLEM) } else { path.into() };
         let mut bytes = Vec::new();
-        text::open(path)
-            .and_then(|text| text.take(MOST_BYTES).read_to_end(&mut bytes))
+        File::open(path)
+            .and_then(|file| text::decode(file, None).take(MOST_BYTES).read_to_end(&mut bytes))
             .map_err(|error| unreadable(path, error))?;
         if bytes.len() as u64 == MOST_BYTES {
             return Err(in_file(
@@ -87,6 +90,9 @@ impl ProblemFile {
             let cause = cause.replace("one of `discount`", &format!("one of `discount`, {paths}"));
             let cause: String =
                 cause.chars().filter(|letter| !letter.is_control()).take(400).collect();
+            let is_escape =
+                shown.contains('\\') && (cause.contains("escape") || cause.contains("unicode"));
+            let cause = if is_escape { BACKSLASH.into() } else { cause };
             let message = if shown.is_empty() { cause } else { format!("in `{shown}`: {cause}") };
             Fault::new(path.display(), line, message).into()
         })
@@ -101,7 +107,7 @@ impl ProblemFile {
             root.keys().take(32).map(|key| (key.get_ref().to_string(), line(key))).collect();
         let folder = path.parent().unwrap_or(Path::new(""));
         let take_path = |table: &mut DeTable, key| {
-            take::<PathBuf>(table, key).map(|path| path.map(|path| folder.join(path)))
+            take(table, key).map(|path| path.map(|TypedPath(path)| folder.join(path)))
         };
 
         let mut run = RunOptions::default();
@@ -189,6 +195,19 @@ impl ProblemFile {
             }
         }
         error
+    }
+}
+
+/// A path in which no backslash was taken for an escape, as it is in `"data\trips.csv"`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct TypedPath(String);
+
+impl TryFrom<String> for TypedPath {
+    type Error = &'static str;
+
+    fn try_from(path: String) -> Result<Self, Self::Error> {
+        if path.contains(char::is_control) { Err(BACKSLASH) } else { Ok(Self(path)) }
     }
 }
 

@@ -2,23 +2,25 @@
 
 use std::{
     borrow::Cow,
-    fs::File,
     io::{self, Read},
-    path::Path,
 };
 
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub(crate) const NOT_UNICODE: &str = "this is not Unicode text; save the file again as UTF-8 (in \
                                       Excel, Save As \"CSV UTF-8\")";
 
-/// A file's text as UTF-8, yet to be validated, with every line ending in a line feed.
-pub(crate) fn open(path: &Path) -> io::Result<impl Read + Send + use<>> {
+/// Text as UTF-8, yet to be validated, with every line ending in a line feed. A byte order mark
+/// overrules the `encoding`.
+pub(crate) fn decode<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
     let decoded = DecodeReaderBytesBuilder::new()
+        .encoding(encoding.filter(|&encoding| encoding != UTF_8))
+        .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(File::open(path)?);
-    Ok(LineFeeds { inner: decoded, after_return: false }.chain(&b"\n"[..]))
+        .build(bytes);
+    LineFeeds { inner: decoded, after_return: false }.chain(&b"\n"[..])
 }
 
 /// The CSV reader accepts any line ending, but counts lines rightly only for this one.

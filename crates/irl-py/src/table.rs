@@ -89,6 +89,10 @@ impl Table for Source {
         either!(self.name())
     }
 
+    fn configure(&mut self, role: &str, encoding: Option<&str>) {
+        either!(self.configure(role, encoding))
+    }
+
     fn begin(&mut self, expected: &[&str]) -> Result<Vec<String>, Fault> {
         either!(self.begin(expected))
     }

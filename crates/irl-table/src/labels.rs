@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Cell, limits, listed, quoted};
+use crate::{Cell, limits, listed, quoted, table::check_decoded};
 
 /// A list of labels that can be searched in constant time.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,8 @@ pub struct Labels {
     /// The index of each whole number that would leave `by_number` too sparse.
     by_far_number: FxHashMap<u32, u32>,
     by_text: HashTable<u32>,
+    /// The index of each whole number that is written with an exponent.
+    by_value: FxHashMap<i64, u32>,
 }
 
 impl Labels {
@@ -44,7 +46,7 @@ impl Labels {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// The index of a label. Failing an exact match, `3` and `3.0` stand for each other,
+    /// The index of a label. Failing an exact match, `3`, `3.0` and `3e+00` stand for each other,
     /// `TRUE` and `FALSE` for `1` and `0`, and an accented letter for its other Unicode form.
     pub fn find(&self, label: &str) -> Option<usize> {
         self.find_cell(Cell::Text(label)).map(|index| index as usize)
@@ -70,6 +72,11 @@ impl Labels {
             let [composed, decomposed]: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
             return self.exact(&composed).or_else(|| self.exact(&decomposed));
         }
+        if let Some(whole) = scientific_whole(text) {
+            let plain = whole.to_string();
+            return self.exact(&plain).or_else(|| self.respelt(&plain));
+        }
+        let with_exponent = || self.by_value.get(&text.parse().ok()?).copied();
         match text.split_once(['.', ',']) {
             // The mark might separate thousands.
             Some((whole, part))
@@ -81,7 +88,7 @@ impl Labels {
                 self.exact(whole)
             }
             Some((whole, part)) if is_whole(whole) => self.exact(&format!("{whole}.{part}")),
-            None if is_whole(text) => self.exact(&format!("{text}.0")),
+            None if is_whole(text) => self.exact(&format!("{text}.0")).or_else(with_exponent),
             None if text.eq_ignore_ascii_case("true") => self.exact("1"),
             None if text.eq_ignore_ascii_case("false") => self.exact("0"),
             _ => None,
@@ -139,7 +146,7 @@ impl Labels {
                 quoted(text),
                 limits::LABEL_BYTES
             )),
-            Cell::Text(text) => Ok(self.push(text)),
+            Cell::Text(text) => check_decoded(text).map(|()| self.push(text)),
             Cell::Number(number) => Ok(self.push(&match small_whole(number) {
                 Some(whole) => whole.to_string(),
                 None => number.to_string(),
@@ -169,6 +176,9 @@ impl Labels {
             }
             Some(number) => _ = self.by_far_number.insert(number, index),
             None => {
+                if let Some(whole) = scientific_whole(label) {
+                    self.by_value.entry(whole).or_insert(index);
+                }
                 let Self { text, ends, by_text, .. } = self;
                 by_text.insert_unique(hash(label), index, |&index| {
                     hash(&text[span(ends, index as usize)])
@@ -183,6 +193,9 @@ impl Labels {
         let label = label.to_string();
         if label.is_empty() {
             return format!("the {kind} is empty; fill it in");
+        }
+        if let Err(message) = check_decoded(&label) {
+            return message;
         }
         let cure = match nearest(&label, self.iter()) {
             Some(near) => format!("did you mean {}?", quoted(near)),
@@ -237,6 +250,14 @@ pub(crate) fn small_number(text: &str) -> Option<u32> {
         }
         _ => None,
     }
+}
+
+/// The whole number that R writes as `1e+05`, or NumPy as `3.000e+00`. Without the sign, as in
+/// `12e3`, the text is more likely a code.
+fn scientific_whole(text: &str) -> Option<i64> {
+    let [.., b'e' | b'E', b'+', _, _] = text.as_bytes() else { return None };
+    let number: f64 = text.replace(',', ".").parse().ok()?;
+    (number.fract() == 0.0 && number.abs() < 9e15).then_some(number as i64)
 }
 
 /// The number, if it is one that [`small_number`] reads.

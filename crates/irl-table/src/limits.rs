@@ -4,6 +4,8 @@
 pub const STATES: usize = 50_000_000;
 /// Rows in a table that is read.
 pub const ROWS: usize = 1_000_000_000;
+/// The times that one row counts, so that totals stay exact.
+pub const ROW_WEIGHT: f64 = 1e15;
 /// Feature columns.
 pub const FEATURES: usize = 10_000;
 /// Numbers in the feature table.

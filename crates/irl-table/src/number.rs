@@ -25,6 +25,7 @@ impl Numbers {
     pub fn read(&mut self, text: &str, line: u32) -> Option<f64> {
         let (value, mark, symbol) = match text.parse() {
             Ok(value) => (value, &mut self.point, '.'),
+            Err(_) if text.contains('/') => return fraction(text),
             Err(_) if text.contains(',') => (respelt(text)?, &mut self.comma, ','),
             Err(_) => (respelt(text)?, &mut self.point, '.'),
         };
@@ -48,6 +49,11 @@ impl Numbers {
             .filter(|_| !commas_are_decimal)
             .or(point.doubtful.filter(|_| !points_are_decimal))
     }
+}
+
+fn fraction(text: &str) -> Option<f64> {
+    let (above, below) = text.split_once('/')?;
+    Some(above.trim_end().parse::<i64>().ok()? as f64 / below.trim().parse::<u64>().ok()? as f64)
 }
 
 fn respelt(text: &str) -> Option<f64> {

@@ -6,7 +6,11 @@ use std::fmt;
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+        match letter {
+            crate::UNDECODED => shown.push(char::REPLACEMENT_CHARACTER),
+            _ if letter.is_control() => shown.extend(letter.escape_default()),
+            _ => shown.push(letter),
+        }
     }
     shown
 }

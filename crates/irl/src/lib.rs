@@ -26,6 +26,7 @@ pub use irl_results::{
     Score, Solved, Warning,
 };
 pub use irl_table::{
-    Cell, Column, Error, Fault, Frame, Labels, Message, Place, Rows, Sheet, Spelling, Table,
-    limits, listed, message, option, printable, quoted, same_heading,
+    Cell, Column, Differences, Error, Fault, Frame, Gaps, Known, Labels, Message, Place, Rows,
+    Sheet, Spacing, Spelling, Table, UNDECODED, Unmapped, limits, listed, message, option,
+    printable, quoted, same_heading,
 };

@@ -3,6 +3,9 @@
 mod ahead;
 mod header;
 mod records;
+mod source;
+mod spaces;
+mod workbook;
 
 use std::{
     io::{Cursor, Read},
@@ -10,20 +13,26 @@ use std::{
 };
 
 use ahead::Ahead;
-use header::{find_header, heading_of};
+use header::Header;
 use irl::{Fault, Rows, Table};
 use records::Records;
+use spaces::Squeezed;
 
 use crate::{in_file, text, unreadable};
 
 /// The header lies within this many bytes of the top.
 const HEADER_BYTES: u64 = 1 << 20;
-const FILE_BYTES: u64 = 100_000_000_000;
 
-/// A file of values separated by commas, semicolons or tabs, read as a stream.
+/// UTF-8, yet to be validated.
+type Text = Box<dyn Read + Send>;
+
+/// A file of values separated by commas, semicolons, tabs, bars or spaces, read as a stream. It may
+/// be compressed by gzip, or be a workbook.
 pub struct CsvFile {
     path: PathBuf,
     name: String,
+    role: String,
+    encoding: Option<String>,
     separator: u8,
     header_line: Option<u32>,
     /// The rows below the header, until they turn out to be many and are read `ahead`.
@@ -38,6 +47,8 @@ impl CsvFile {
         Self {
             path: path.into(),
             name: path.display().to_string(),
+            role: String::new(),
+            encoding: None,
             separator: b',',
             header_line: None,
             records: None,
@@ -51,15 +62,16 @@ impl Table for CsvFile {
         &self.name
     }
 
+    fn configure(&mut self, role: &str, encoding: Option<&str>) {
+        (self.role, self.encoding) = (role.into(), encoding.map(String::from));
+    }
+
     fn begin(&mut self, expected: &[&str]) -> Result<Vec<String>, Fault> {
         let path = &self.path;
         if self.header_line.is_some() && !path.is_file() {
             return Err(in_file(path, "these rows must be read twice; save them to a file"));
         }
-        if path.metadata().is_ok_and(|file| file.len() > FILE_BYTES) {
-            return Err(in_file(path, format!("larger than the limit of {FILE_BYTES} bytes")));
-        }
-        let mut rest = text::open(path).map_err(|error| unreadable(path, error))?;
+        let mut rest = source::open(path, &self.role, self.encoding.as_deref(), expected)?;
         let mut top = Vec::new();
         let read = rest.by_ref().take(HEADER_BYTES).read_to_end(&mut top);
         read.map_err(|error| unreadable(path, error))?;
@@ -68,22 +80,25 @@ impl Table for CsvFile {
                 format!("the file is empty; it needs a header, such as {}", expected.join(","));
             return Err(in_file(path, message));
         }
-        // As in a workbook, or UTF-16 without its mark.
+        // As in UTF-16 without its mark.
         if let Some(offset) = memchr::memchr(0, &top) {
-            return Err(Fault::new(
-                &self.name,
-                Some(text::line_at(&top, offset)),
-                text::NOT_UNICODE,
-            ));
+            let line = text::line_at(&top, offset);
+            return Err(Fault::new(&self.name, Some(line), text::NOT_UNICODE));
         }
-        let (separator, rows_above) = find_header(&top, expected);
-        let mut records = Records::new(path, separator, Box::new(Cursor::new(top).chain(rest)));
-        let (line, cells) = records.header(rows_above)?;
-        let heading = |(column, cell): (usize, &String)| {
-            String::from(if column == 0 { heading_of(cell) } else { text::restore(cell) })
-        };
-        let header = cells.iter().enumerate().map(heading).collect();
-        (self.separator, self.header_line) = (separator, Some(line));
+        let found = Header::find(&top, expected);
+        let text = Cursor::new(top).chain(rest);
+        let text: Text =
+            if found.is_aligned { Box::new(Squeezed::new(text)) } else { Box::new(text) };
+        let mut records = Records::new(path, found.separator, text);
+        let (line, cells) = records.header(found.rows_above)?;
+        if found.is_stacked {
+            let message = "the header takes several rows, as a tracker writes it for several body \
+                           parts; replace them with one row that gives each column its own name";
+            return Err(Fault::new(&self.name, Some(line), message));
+        }
+        let header = found.headings(&cells);
+        records.expect(header.len(), found.is_aligned);
+        (self.separator, self.header_line) = (found.separator, Some(line));
         (self.records, self.ahead) = (Some(records), None);
         Ok(header)
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
-use irl::{Cell, Fault, Rows};
+use irl::{Cell, Fault, Rows, UNDECODED};
 
 use crate::{text, unreadable};
 
@@ -22,6 +22,7 @@ pub(super) struct Records {
     parser: Reader,
     /// The width of the header, once it is known.
     columns: usize,
+    least_columns: usize,
     /// The run's cells without their quotes, and where each ends within its record.
     bytes: Vec<u8>,
     ends: Vec<usize>,
@@ -44,6 +45,7 @@ impl Records {
             text: BufReader::with_capacity(1 << 16, text),
             parser: ReaderBuilder::new().delimiter(separator).build(),
             columns: 0,
+            least_columns: 0,
             bytes: vec![0; RUN_BYTES],
             ends: vec![0; RUN_BYTES],
             run: Vec::new(),
@@ -56,8 +58,12 @@ impl Records {
         for _ in 0..=rows_above {
             self.read(0, |at, cells| (line, header) = (at, cells.map(String::from).collect()))?;
         }
-        self.columns = header.len();
         Ok((line, header))
+    }
+
+    /// Sets the width of the rows, and whether a shorter one is refused.
+    pub fn expect(&mut self, columns: usize, in_every_row: bool) {
+        (self.columns, self.least_columns) = (columns, if in_every_row { columns } else { 0 });
     }
 
     /// Adds records to `rows` until it is full.
@@ -88,15 +94,26 @@ impl Records {
             }
         }
         let bytes = &self.bytes[..last.bytes];
-        let valid = str::from_utf8(bytes)
-            .unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+        let valid = str::from_utf8(bytes).ok();
         let (is_ascii, mut before) = (bytes.is_ascii(), Record::default());
         for &record in &self.run {
             let ends = &self.ends[before.ends..record.ends];
+            if ends.len() < self.least_columns {
+                let message = "this row has fewer cells than the header, and spaces cannot show \
+                               which is empty; write NA for it";
+                return Err(self.fault(record.line, message));
+            }
             let is_whole =
                 |text: &&str| is_ascii || ends.iter().all(|&end| text.is_char_boundary(end));
-            let Some(text) = valid.get(before.bytes..record.bytes).filter(is_whole) else {
-                return Err(self.fault(record.line, text::NOT_UNICODE));
+            let range = before.bytes..record.bytes;
+            let mended;
+            let (text, ends) = match valid.and_then(|text| text.get(range.clone())).filter(is_whole)
+            {
+                Some(text) => (text, ends),
+                None => {
+                    mended = mend(&bytes[range], ends);
+                    (&*mended.0, &*mended.1)
+                }
             };
             take(record.line, Cells { text, start: 0, ends: ends.iter() });
             before = record;
@@ -179,6 +196,21 @@ impl Records {
     fn fault(&self, line: u32, message: &str) -> Fault {
         Fault::new(self.path.display(), Some(line), message)
     }
+}
+
+/// A record's cells and their ends, with a mark in place of any bytes that are not UTF-8.
+#[cold]
+fn mend(bytes: &[u8], ends: &[usize]) -> (String, Vec<usize>) {
+    let mut text = String::new();
+    let mend_cell = |(&start, &end): (&usize, &usize)| {
+        for chunk in bytes[start..end].utf8_chunks() {
+            text.push_str(chunk.valid());
+            text.extend(chunk.invalid().first().map(|_| UNDECODED));
+        }
+        text.len()
+    };
+    let ends = [0].iter().chain(ends).zip(ends).map(mend_cell).collect();
+    (text, ends)
 }
 
 /// The cells of one record.
