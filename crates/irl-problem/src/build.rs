@@ -3,14 +3,11 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use irl_grad::Features;
-use irl_table::{Error, Fault, Table, limits};
+use irl_table::{Cell, Error, Fault, Table, limits, listed};
 
 use crate::{
-    Definition, Keep, Observed, Problem, Tables, Unrolled, features, infer,
-    record::Record,
-    structure, transitions,
-    unroll::check_horizon,
-    walk::{self, Walked},
+    Definition, Keep, Observed, Problem, Tables, Unrolled, features, infer, layout::Reading,
+    record::Record, structure, transitions, unroll::check_horizon, walk,
 };
 
 impl Problem {
@@ -43,34 +40,55 @@ impl Problem {
     fn read_episodes(&self, table: &mut dyn Table, keep: Keep) -> Result<Arc<Observed>, Error> {
         let Self { structure, definition, .. } = self;
         let record = || Record::new(structure, definition, keep);
-        let Walked { sink, goals, warnings } =
-            walk::walk(table, definition, &structure.vocabulary, record)?;
+        let reading = Reading { definition, shares_next: structure.own_next };
+        let (sink, account) = walk::walk(table, reading, &structure.vocabulary, record)?;
         let steps = sink.finish();
         if steps.choices() == 0 {
             let message = "there is no choice here; it takes a row that has an action (or, without \
                            actions, a successor) and is not forced";
             return Err(Fault::new(table.name(), None, message).into());
         }
-        Ok(Arc::new(Observed { steps, goals, warnings }))
+        Ok(Arc::new(Observed { steps, account }))
     }
 
-    fn observed(&self) -> impl Iterator<Item = &Observed> {
+    pub(crate) fn observed(&self) -> impl Iterator<Item = &Observed> {
         self.demonstrations.iter().chain(&self.held_out).map(Arc::as_ref)
     }
 
     /// The goals that the definition or an episode names.
     fn named_goals(&self) -> BTreeSet<u32> {
         let declared = self.definition.goals.iter().filter_map(|label| self.states().find(label));
-        let shown = self.observed().flat_map(|observed| &observed.goals);
+        let shown = self.observed().flat_map(|observed| &observed.account.goals);
         declared.map(|state| state as u32).chain(shown.copied()).collect()
     }
 
     /// A state without actions stays a goal, even if the episodes that named it are replaced.
     fn with_goals_and_warnings(self) -> Self {
         let mut goals = self.named_goals();
-        goals.extend(self.mdp().destinations());
-        let warnings = self.observed().flat_map(|observed| observed.warnings.clone()).collect();
+        goals.extend(self.goals.iter().filter(|&&goal| self.structure.is_destination(goal)));
+        let mut warnings = self.table_warnings.clone();
+        warnings.extend(self.observed().flat_map(|observed| observed.account.warnings.clone()));
+        warnings.extend(self.doubtful_terminals(&goals));
         Self { goals, warnings, ..self }
+    }
+
+    /// A dead end that is called terminal is a way out of any trip, and distorts the weights.
+    fn doubtful_terminals(&self, goals: &BTreeSet<u32>) -> Option<String> {
+        let terminal =
+            self.definition.terminal.iter().filter_map(|label| self.states().find(label));
+        let mut unused: BTreeSet<usize> =
+            terminal.filter(|&state| !goals.contains(&(state as u32))).collect();
+        for step in self.demonstrations().filter(|_| !unused.is_empty())?.steps() {
+            step.goal?;
+            step.next.map(|next| unused.remove(&self.place_of(next as usize)));
+        }
+        let labels = listed(unused.iter().map(|&state| self.state_label(state)));
+        (!unused.is_empty()).then(|| {
+            format!(
+                "every episode has a goal, yet may also end at {labels}, where none does; if these \
+                 are dead ends, take them out of `terminal`"
+            )
+        })
     }
 }
 
@@ -82,7 +100,7 @@ fn build(
     definition.check()?;
     let inferred = tables.transitions.is_none();
     let links = match (tables.transitions, &mut tables.demonstrations) {
-        (Some(table), _) => transitions::read(table, tables.order)?,
+        (Some(table), _) => transitions::read(table, &definition, tables.order)?,
         (None, Some(table)) => infer::links(*table, &definition, tables.order)?,
         (None, None) => {
             let message = "there are neither `transitions` nor `demonstrations`; give at least one";
@@ -97,8 +115,10 @@ fn build(
     check_horizon(&structure, &definition)?;
 
     let states = structure.vocabulary.states.clone();
-    if let Some(label) = definition.goals.iter().find(|label| states.find(label).is_none()) {
-        return Err(Error::in_key("goals", states.unknown("state", label)));
+    let goals = definition.goals.iter().map(|label| ("goals", label));
+    let mut named = goals.chain(definition.starts.keys().map(|label| ("starts", label)));
+    if let Some((key, label)) = named.find(|(_, label)| states.find(label).is_none()) {
+        return Err(Error::in_key(key, states.unknown("state", label)));
     }
     let mut problem = Problem {
         features: Features::reward_per_state(&structure.mdp),
@@ -110,6 +130,7 @@ fn build(
         held_out: None,
         positions: None,
         backdrop: None,
+        table_warnings: Vec::new(),
         warnings: Vec::new(),
         goals: BTreeSet::new(),
         definition,
@@ -126,9 +147,10 @@ fn build(
         problem.features = named.features;
         problem.feature_names = Arc::new(named.names);
         problem.features_by_action = named.by_action;
+        problem.table_warnings = named.warnings;
     }
     if let Some(table) = tables.positions {
-        let positions = features::read_positions(table, &states, inferred);
+        let positions = features::read_positions(table, &states, &problem.definition, inferred);
         problem.positions = gather(&mut faults, positions).map(Arc::from);
     }
     let before = faults.len();
@@ -141,10 +163,15 @@ fn build(
     // Unless the demonstrations were read, the goals are not known.
     if faults.len() == before {
         let goals = problem.named_goals();
-        let undeclared = dead_ends.into_iter().filter(|(state, _)| !goals.contains(state));
+        // Where episodes have goals, a state without actions is a dead end that no one enters.
+        let is_missing = |state: u32| Cell::Text(states.get(state as usize)).is_missing();
+        let undeclared = dead_ends.into_iter().filter(|&(state, _)| {
+            goals.is_empty() || (is_missing(state) && !goals.contains(&state))
+        });
         faults.extend(undeclared.take(limits::FAULTS).map(|(state, line)| {
             let message = format!(
-                "state {} has no action; give it transitions, or list it under `terminal` or `goals`",
+                "state {} has no action; give it transitions, or list it under `terminal` if episodes \
+                 end there. In route choice, name the `goals`, and it is a dead end",
                 problem.structure.vocabulary.state(state)
             );
             Fault::new(&source, line, message)

@@ -1,10 +1,12 @@
 //! What a problem is made from.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use irl_options::FitOptions;
-use irl_table::{Error, Frame, Labels, Table};
+use irl_table::{Error, Frame, Gaps, Labels, Table};
 use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::{Columns, FirstStep};
 
 /// Everything about a problem that is not in its tables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,13 +20,26 @@ pub struct Definition {
     /// Goals besides those that the demonstrations name.
     #[serde(default, deserialize_with = "labels", skip_serializing_if = "Vec::is_empty")]
     pub goals: Vec<String>,
+    /// The share of episodes that start in each state, where no demonstrations show it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub starts: BTreeMap<String, f64>,
     /// The most choices in an episode. The policy then depends on the step.
     pub horizon: Option<usize>,
+    /// With a horizon: the step that is period 0.
+    pub first_step: Option<FirstStep>,
+    /// What uneven steps mean. By default they are gaps if most steps are even.
+    pub gaps: Option<Gaps>,
     /// `false` if the demonstrations hold states only.
     pub recorded_actions: Option<bool>,
     /// Without a transitions table: what it means that an action was never seen in a state.
     pub unseen_actions: Option<UnseenActions>,
-    /// The demonstration table's own headings.
+    /// The encoding of the tables' files, such as `windows-1252`, if it is not Unicode.
+    pub encoding: Option<String>,
+    /// Columns that mean nothing, despite their names: in every table or, as in `features.note`,
+    /// in one.
+    #[serde(default, deserialize_with = "labels", skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// The tables' own headings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub columns: Columns,
     /// Options for a fit, which its caller's options override.
@@ -39,7 +54,12 @@ impl Definition {
             discount,
             terminal: Vec::new(),
             goals: Vec::new(),
+            starts: BTreeMap::new(),
             horizon: None,
+            first_step: None,
+            gaps: None,
+            encoding: None,
+            ignore: Vec::new(),
             recorded_actions: None,
             unseen_actions: None,
             columns: Columns::default(),
@@ -65,7 +85,12 @@ impl Definition {
         if self.horizon == Some(0) {
             return Err(Error::in_key("horizon", "the horizon is 0; it must be at least 1"));
         }
-        Ok(())
+        let mut shares = self.starts.values();
+        let total: f64 = shares.clone().sum();
+        if !self.starts.is_empty() && (shares.any(|&share| share < 0.0) || !total.is_normal()) {
+            return Err(Error::in_key("starts", "give shares of 0 or more, not all of them 0"));
+        }
+        self.columns.check()
     }
 }
 
@@ -75,33 +100,6 @@ impl Definition {
 pub enum UnseenActions {
     /// The expert could not have chosen it there.
     Unavailable,
-}
-
-/// The heading that a demonstration table uses in place of each standard one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[allow(missing_docs, reason = "each field is the standard heading")]
-pub struct Columns {
-    pub episode: Option<String>,
-    pub step: Option<String>,
-    pub state: Option<String>,
-    pub action: Option<String>,
-    pub next_state: Option<String>,
-    pub forced: Option<String>,
-    pub goal: Option<String>,
-}
-
-impl Columns {
-    /// The standard headings.
-    pub const STANDARD: [&str; 7] =
-        ["episode", "step", "state", "action", "next_state", "forced", "goal"];
-
-    /// The user's heading for each of [`STANDARD`](Self::STANDARD), or else the standard one.
-    pub fn headings(&self) -> [&str; 7] {
-        let Self { episode, step, state, action, next_state, forced, goal } = self;
-        let own = [episode, step, state, action, next_state, forced, goal];
-        std::array::from_fn(|index| own[index].as_deref().unwrap_or(Self::STANDARD[index]))
-    }
 }
 
 /// The labels of a problem, in the order of their indices.
@@ -124,7 +122,7 @@ pub struct Tables<T = Frame> {
     pub transitions: Option<T>,
     /// `state`, optionally `action`, then the features.
     pub features: Option<T>,
-    /// `episode,state,action`, and optionally `step`, `next_state`, `forced` and `goal`.
+    /// `state,action`, and optionally `episode`, `step`, `next_state`, `forced` and `goal`.
     pub demonstrations: Option<T>,
     /// Further demonstrations, which are scored but never fitted.
     pub held_out: Option<T>,
@@ -173,7 +171,7 @@ fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::
     let label = |value| match value {
         Value::String(text) => Ok(text.trim().to_owned()),
         Value::Number(number) => Ok(number.to_string()),
-        other => Err(serde::de::Error::custom(format!("expected a state's label, found {other}"))),
+        other => Err(serde::de::Error::custom(format!("expected a label, found {other}"))),
     };
     match Value::deserialize(deserializer)? {
         Value::Array(values) => values.into_iter().map(label).collect(),

@@ -1,9 +1,9 @@
 //! A problem as tables again, to be written or sent to another process.
 
-use irl_table::{Column, Error, Frame};
-use mdp_core::{Demonstrations, Dynamics, Step};
+use irl_table::{Column, Error, Frame, same_heading};
+use mdp_core::{Demonstrations, Dynamics};
 
-use crate::{Definition, NONE, Problem, Tables, structure::Structure};
+use crate::{Definition, FirstStep, NONE, Observed, Problem, Tables, structure::Structure};
 
 impl Problem {
     /// A definition and tables from which [`Problem::new`] makes this problem again, but for its
@@ -26,7 +26,33 @@ impl Problem {
             step.goal.map(|goal| unnamed.remove(&goal));
         }
         let goals = unnamed.iter().map(|&goal| self.state_label(goal as usize).into()).collect();
-        Ok((Definition { goals, ..self.definition.clone() }, tables))
+        // These tables are Unicode, and each of their columns means what its heading says.
+        let written = [&tables.transitions, &tables.demonstrations, &tables.held_out];
+        let columns = || written.into_iter().flatten().flat_map(Frame::columns);
+        let mut ignore = self.definition.ignore.clone();
+        ignore.retain(|listed| {
+            let bare = listed.strip_prefix("demonstrations.").unwrap_or(listed);
+            !columns().any(|(heading, _)| same_heading(heading, bare))
+        });
+        Ok((Definition { goals, ignore, encoding: None, ..self.definition.clone() }, tables))
+    }
+
+    /// Refuses to change how steps are read, where [`to_tables`](Self::to_tables) has numbered
+    /// them afresh and so lost what the change would need.
+    pub fn check_same_steps(&self, new: &Definition) -> Result<(), Error> {
+        let (old, is_own) = (&self.definition, new.first_step == Some(FirstStep::Own));
+        let is_kept = |Observed { account, .. }: &Observed| match (old.horizon, new.horizon) {
+            _ if old.gaps != new.gaps => false,
+            (_, None) => true,
+            (Some(_), _) => old.first_step == new.first_step || is_own,
+            (None, _) => {
+                account.is_unbroken
+                    && (is_own || (new.first_step.is_none() && account.starts_plainly))
+            }
+        };
+        let message = "this change needs the demonstrations' own steps, which are not kept; make the \
+                       problem again from its tables, with `horizon`, `first_step` and `gaps`";
+        if self.observed().all(is_kept) { Ok(()) } else { Err(Error::input(message)) }
     }
 
     /// The labels of some states, as a column. `None` is an empty cell.
@@ -47,10 +73,14 @@ impl Problem {
         let Structure { vocabulary, mdp, dynamics, outcome_labels, .. } = &*self.structure;
         let pairs = (0..mdp.pairs()).flat_map(|pair| mdp.entries_of(pair).map(move |_| pair));
         let successors = (0..mdp.pairs()).flat_map(|pair| mdp.successors_of(pair));
+        let next = self.definition.columns.own("next_state").filter(|_| self.structure.own_next);
         let table = Frame::new("transitions")
             .with("state", self.state_column(pairs.clone().map(|pair| Some(mdp.state_of(pair)))))
             .with("action", self.action_column(pairs.clone().map(Some)))
-            .with("next_state", self.state_column(successors.map(|&next| Some(next as usize))));
+            .with(
+                next.unwrap_or("next_state"),
+                self.state_column(successors.map(|&next| Some(next as usize))),
+            );
         match dynamics {
             Dynamics::Known(known) => table.with("probability", Column::Numbers(known.to_vec())),
             Dynamics::Learned(_) if outcome_labels.is_empty() => table,
@@ -85,59 +115,6 @@ impl Problem {
         let axis = |axis: usize| Column::Numbers(placed.clone().map(|(_, at)| at[axis]).collect());
         let states = self.state_column(placed.clone().map(|(state, _)| Some(state)));
         Some(Frame::new("positions").with("state", states).with("x", axis(0)).with("y", axis(1)))
-    }
-
-    fn demonstration_table(&self, name: &str, steps: &Demonstrations) -> Result<Frame, Error> {
-        let counted =
-            || Error::input("the demonstrations were only counted; read them as episodes");
-        let episode = |ids: &[u32]| ids.iter().map(|&id| steps.steps()[id as usize]).collect();
-        let episodes: Vec<Vec<Step>> = steps.episodes().ok_or_else(counted)?.map(episode).collect();
-        Ok(self.episode_table(name, &episodes))
-    }
-
-    /// Episodes under this problem's own headings, so that it can read them back.
-    pub fn episode_table(&self, name: &str, episodes: &[Vec<Step>]) -> Frame {
-        let chained = episodes
-            .iter()
-            .flat_map(|steps| steps.array_windows())
-            .all(|[a, b]| a.next == Some(b.state));
-        let own = &self.definition.columns;
-        let with_next = !chained || own.next_state.is_some();
-        // Without a next_state column, a last row without an action shows where an episode ended.
-        let arrival = |last: &Step| {
-            let state = last.next.filter(|_| !with_next)?;
-            Some(Step { state, pair: None, next: None, forced: false, ..*last })
-        };
-        let rows = episodes.iter().enumerate().flat_map(|(episode, steps)| {
-            let steps = steps.iter().copied().chain(steps.last().and_then(arrival));
-            steps.enumerate().map(move |(time, step)| (episode as u32, time as u32, step))
-        });
-        let field = |get: fn(&Step) -> Option<u32>| {
-            rows.clone().map(move |(_, _, step)| get(&step).map(|index| index as usize))
-        };
-        let any = |test: fn(&Step) -> bool| episodes.iter().flatten().any(test);
-
-        let headings @ [episode, time, state, action, next, forced, goal] = own.headings();
-        let mut table = Frame::new(name)
-            .with(episode, Column::Indices(gathered(rows.clone().map(|row| row.0))));
-        if headings.iter().filter(|&&heading| heading == time).count() == 1 {
-            table = table.with(time, Column::Indices(gathered(rows.clone().map(|row| row.1))));
-        }
-        table = table.with(state, self.state_column(field(|step| Some(step.state))));
-        if any(|step| step.pair.is_some()) {
-            table = table.with(action, self.action_column(field(|step| step.pair)));
-        }
-        if with_next {
-            table = table.with(next, self.state_column(field(|step| step.next)));
-        }
-        if own.forced.is_some() || any(|step| step.forced) {
-            let flags = rows.clone().map(|(_, _, step)| step.forced.into()).collect();
-            table = table.with(forced, Column::Indices(flags));
-        }
-        if own.goal.is_some() || any(|step| step.goal.is_some()) {
-            table = table.with(goal, self.state_column(field(|step| step.goal)));
-        }
-        table
     }
 }
 

@@ -1,15 +1,20 @@
 //! The tables that describe states: features and positions.
 
 use irl_grad::Features;
-use irl_table::{Cell, Error, Labels, Sheet, Table, limits, quoted};
+use irl_table::{Cell, Error, Labels, Sheet, Table, is_count, limits, printable, quoted};
 
-use crate::{Definition, NONE, structure::Structure};
+use crate::{
+    Definition, NONE,
+    columns::{FEATURES, POSITIONS},
+    structure::Structure,
+};
 
 /// A feature table, with the names of its columns.
 pub(crate) struct Named {
     pub features: Features,
     pub names: Labels,
     pub by_action: bool,
+    pub warnings: Vec<String>,
 }
 
 /// Reads features. If the structure was `inferred` from demonstrations, the table may describe
@@ -21,9 +26,11 @@ pub(crate) fn read(
     inferred: bool,
 ) -> Result<Named, Error> {
     let Structure { vocabulary, mdp, .. } = structure;
-    let mut sheet = Sheet::open(table, &["state", "action"])?;
-    let state = sheet.required("state", "Features have state, optionally action, then numbers")?;
-    let action = sheet.optional("action")?;
+    const CURE: &str = "Features have state, optionally action, then numbers; [columns.features] \
+                        gives the first two other names";
+    let mut sheet = definition.open(table, FEATURES)?;
+    let state = sheet.required(definition.columns.find(&sheet, FEATURES, "state"), CURE)?;
+    let action = sheet.optional(definition.columns.find(&sheet, FEATURES, "action"))?;
     let (columns, names) = feature_columns(&sheet)?;
     let gaps = sheet.gaps();
 
@@ -77,7 +84,8 @@ pub(crate) fn read(
         }
         row_of_pair[pairs].fill((values.len() / columns.len()) as u32);
         for (&column, name) in columns.iter().zip(names.iter()) {
-            let value = row.number(column)?;
+            let value =
+                row.number(column).map_err(|fault| fault + further_cure(row.cell(column)))?;
             if value.abs() > limits::MAGNITUDE {
                 let (name, limit) = (quoted(name), limits::MAGNITUDE);
                 return Err(format!(
@@ -105,7 +113,32 @@ pub(crate) fn read(
     }
     sheet.check()?;
     let features = Features::new(mdp, row_of_pair, columns.len(), values)?;
-    Ok(Named { features, names, by_action: action.is_some() })
+    // Such a name is most often listed for the sake of the demonstrations.
+    let is_shared = |heading: &&str| {
+        is_count(heading)
+            && definition.ignore.iter().any(|bare| irl_table::same_heading(bare, heading))
+    };
+    let warning = |heading| {
+        let (name, only) = (printable(sheet.name()), quoted(format!("demonstrations.{heading}")));
+        format!(
+            "{name}: `ignore` also drops the feature {}; to keep it, list {only}",
+            quoted(heading)
+        )
+    };
+    let warnings = sheet.ignored().filter(is_shared).map(warning).collect();
+    Ok(Named { features, names, by_action: action.is_some(), warnings })
+}
+
+/// What else may be meant by a cell that is no finite number.
+fn further_cure(cell: Cell) -> &'static str {
+    let text = cell.to_string();
+    match text.parse() {
+        Ok(f64::NEG_INFINITY) => ". To make an action unavailable, remove its transitions",
+        Err(_) if text.starts_with(char::is_alphabetic) && !cell.is_missing() => {
+            ". If the column is no feature, list it in `ignore`"
+        }
+        _ => "",
+    }
 }
 
 fn subject(structure: &Structure, state: u32, action: Option<u32>) -> String {
@@ -140,12 +173,14 @@ fn feature_columns(sheet: &Sheet) -> Result<(Vec<usize>, Labels), Error> {
 pub(crate) fn read_positions(
     table: &mut dyn Table,
     states: &Labels,
+    definition: &Definition,
     inferred: bool,
 ) -> Result<Vec<Option<[f64; 2]>>, Error> {
     const CURE: &str = "Positions have state, x and y";
-    let mut sheet = Sheet::open(table, &["state", "x", "y"])?;
-    let state = sheet.required("state", CURE)?;
-    let (x, y) = (sheet.required("x", CURE)?, sheet.required("y", CURE)?);
+    let mut sheet = definition.open(table, POSITIONS)?;
+    let mut required =
+        |role| sheet.required(definition.columns.find(&sheet, POSITIONS, role), CURE);
+    let (state, x, y) = (required("state")?, required("x")?, required("y")?);
     let mut positions = vec![None; states.len()];
     sheet.each_row(|row| {
         if inferred && states.find_cell(row.cell(state)).is_none() {

@@ -14,9 +14,16 @@ impl Problem {
     }
 
     /// How often the demonstrations start in each state with each goal. If any are bound for
-    /// `goal`, only those count.
+    /// `goal`, only those count. Without demonstrations, these are the definition's `starts`.
     pub fn demonstrated_starts(&self, goal: Option<u32>) -> Vec<(Start, f64)> {
-        let mut starts = self.demonstrations().map(|steps| steps.starts()).unwrap_or_default();
+        let declared = |(label, &share): (&String, &f64)| {
+            let goal = goal.or(self.goals().first().copied());
+            Some((Start { goal, state: self.states().find(label)? as u32 }, share))
+        };
+        let mut starts = match self.demonstrations() {
+            Some(steps) => steps.starts(),
+            None => self.definition.starts.iter().filter_map(declared).collect(),
+        };
         if goal.is_some() && starts.iter().any(|(start, _)| start.goal == goal) {
             starts.retain(|(start, _)| start.goal == goal);
         }

@@ -7,9 +7,11 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Definition, Vocabulary,
+    chain::Sink,
+    layout::{Move, Reading},
     structure::Structure,
     transitions::{Form, Link, Links},
-    walk::{self, Move, Sink},
+    walk,
 };
 
 /// The first line on which each state, action and successor was seen.
@@ -33,20 +35,22 @@ pub(crate) fn links(
         let message = "with recorded_actions = false the actions are unknown; add `transitions`";
         return Err(Error::in_key("recorded_actions", message));
     }
-    let vocabulary = labels(table, definition, order)?;
-    let Seen(seen) =
-        walk::walk(table, definition, &vocabulary, || Seen(FxHashMap::default()))?.sink;
+    let reading = Reading { definition, shares_next: false };
+    let vocabulary = labels(table, reading, order)?;
+    let (Seen(seen), _) = walk::walk(table, reading, &vocabulary, || Seen(FxHashMap::default()))?;
     let link = |((state, action, next), line)| Link { state, action, next, line, payload: 0 };
     let rows = seen.into_iter().map(link).collect();
-    Ok(Links { source: table.name().into(), form: Form::PerPair, rows, vocabulary })
+    Ok(Links {
+        source: table.name().into(),
+        form: Form::PerPair,
+        rows,
+        vocabulary,
+        own_next: false,
+    })
 }
 
-fn labels(
-    table: &mut dyn Table,
-    definition: &Definition,
-    order: Vocabulary,
-) -> Result<Vocabulary, Error> {
-    let (mut sheet, layout) = walk::open(table, definition)?;
+fn labels(table: &mut dyn Table, reading: Reading, order: Vocabulary) -> Result<Vocabulary, Error> {
+    let (mut sheet, layout) = reading.open(table)?;
     let [mut states, mut actions] = [order.states, order.actions].map(Arc::unwrap_or_clone);
     let mut successors = Labels::default();
     sheet.each_row(|row| {

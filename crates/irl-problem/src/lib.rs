@@ -2,12 +2,18 @@
 
 mod build;
 mod by_name;
+mod chain;
+mod clock;
+mod columns;
 mod definition;
+mod episode_table;
 mod export;
 mod features;
 mod goals;
 mod infer;
+mod layout;
 mod record;
+mod shape;
 mod structure;
 mod transitions;
 mod unroll;
@@ -15,7 +21,9 @@ mod walk;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-pub use definition::{Columns, Definition, Tables, UnseenActions, Vocabulary};
+pub use clock::FirstStep;
+pub use columns::Columns;
+pub use definition::{Definition, Tables, UnseenActions, Vocabulary};
 use irl_grad::{Environment, Features};
 use irl_options::Keep;
 use irl_table::Labels;
@@ -44,15 +52,23 @@ pub struct Problem {
     held_out: Option<Arc<Observed>>,
     positions: Option<Arc<[Option<[f64; 2]>]>>,
     backdrop: Option<Arc<Backdrop>>,
+    /// The warnings of the tables other than episodes, and then all of them.
+    table_warnings: Vec<String>,
     warnings: Vec<String>,
 }
 
 /// What one table of episodes brings to a problem.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 struct Observed {
     steps: Demonstrations,
-    goals: BTreeSet<u32>,
-    warnings: Vec<String>,
+    account: walk::Account,
+}
+
+/// The same steps are equal, however their table was written.
+impl PartialEq for Observed {
+    fn eq(&self, other: &Self) -> bool {
+        self.steps == other.steps && self.account.goals == other.account.goals
+    }
 }
 
 /// A picture to draw maps over. Positions are then its pixels, with y growing downwards.
@@ -169,6 +185,18 @@ impl Problem {
     /// The same problem with a picture under its positions.
     pub fn with_backdrop(self, backdrop: Backdrop) -> Self {
         Self { backdrop: Some(Arc::new(backdrop)), ..self }
+    }
+
+    /// How the tables were read, where that may be worth a look: ignored columns, gaps, dead ends.
+    pub fn notes(&self) -> Vec<String> {
+        let accounts = self.observed().flat_map(|observed| observed.account.notes.clone());
+        let dead_ends =
+            self.mdp().destinations().iter().filter(|state| !self.goals.contains(state));
+        let dead_ends = irl_table::listed(dead_ends.map(|&state| self.state_label(state as usize)));
+        let note = format!(
+            "these states have no action, and are dead ends that no one enters: {dead_ends}"
+        );
+        accounts.chain((!dead_ends.is_empty()).then_some(note)).collect()
     }
 
     /// What looked like a slip in the tables, but has a valid reading.

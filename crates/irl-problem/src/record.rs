@@ -3,11 +3,7 @@
 use irl_table::listed;
 use mdp_core::{Demonstrations, Recorder, Step};
 
-use crate::{
-    Definition, Keep,
-    structure::Structure,
-    walk::{Move, Sink},
-};
+use crate::{Definition, Keep, chain::Sink, layout::Move, structure::Structure};
 
 const BATCH: usize = 1024;
 
@@ -16,7 +12,7 @@ pub(crate) struct Record<'a> {
     definition: &'a Definition,
     recorder: Recorder,
     /// Steps are counted in batches, so that their cache misses overlap.
-    pending: Vec<(usize, Step)>,
+    pending: Vec<(usize, Step, f64)>,
 }
 
 impl<'a> Record<'a> {
@@ -34,7 +30,9 @@ impl<'a> Record<'a> {
     }
 
     fn flush(&mut self) {
-        self.pending.drain(..).for_each(|(episode, step)| self.recorder.record(episode, step));
+        self.pending.drain(..).for_each(|(episode, step, weight)| {
+            self.recorder.record_weighted(episode, step, weight)
+        });
     }
 
     /// The pair chosen, if the move is one that the problem allows.
@@ -81,8 +79,8 @@ impl<'a> Record<'a> {
         }
         if goal != Some(next) && self.structure.is_destination(next) {
             return Err(format!(
-                "state {} has no actions and is not this episode's goal; make it the goal, list it \
-                 under `terminal`, or give it transitions",
+                "state {} has no actions and is not this episode's goal; make it the goal, or give \
+                 it transitions",
                 vocabulary.state(next)
             ));
         }
@@ -96,12 +94,12 @@ impl Sink for Record<'_> {
         let pair = self.check(made)?;
         let (layer, next_layer) = match self.definition.horizon {
             None => (0, 0),
-            Some(horizon) if (made.time as usize) < horizon => (made.time, made.time + 1),
+            Some(horizon) if (made.period as usize) < horizon => (made.period, made.period + 1),
             Some(horizon) => {
                 return Err(format!(
                     "this is choice {} of its episode, past the horizon of {horizon}; raise the \
                      horizon, or cut the episode",
-                    made.time + 1
+                    u64::from(made.period) + 1
                 ));
             }
         };
@@ -114,7 +112,7 @@ impl Sink for Record<'_> {
             next: made.next.map(|next| next_layer * states + next),
             forced: made.forced,
         };
-        self.pending.push((made.episode as usize, step));
+        self.pending.push((made.episode as usize, step, made.weight));
         if self.pending.len() == BATCH {
             self.flush();
         }

@@ -22,6 +22,8 @@ pub(crate) struct Structure {
     pub action_of_pair: Vec<u32>,
     /// The label of each outcome of each tied model in turn.
     pub outcome_labels: Vec<u32>,
+    /// Whether the transitions have the heading that the user gave for `next_state`.
+    pub own_next: bool,
 }
 
 impl Structure {
@@ -61,13 +63,13 @@ impl Vocabulary {
 type DeadEnd = (u32, Option<u32>);
 
 /// Lays out the MDP. A state that has no action and is not terminal becomes a destination, and is
-/// also returned as a dead end: only the demonstrations can tell if it is a goal.
+/// also returned as a dead end: only the demonstrations can tell if episodes have goals.
 pub(crate) fn build(
     mut links: Links,
     definition: &Definition,
 ) -> Result<(Structure, Vec<DeadEnd>), Error> {
     sort(&mut links.rows, links.form);
-    let Links { source, form, rows, vocabulary } = links;
+    let Links { source, form, rows, vocabulary, own_next } = links;
     let mut is_terminal = vec![false; vocabulary.states.len()];
     for label in &definition.terminal {
         let unknown = || Error::in_key("terminal", vocabulary.states.unknown("state", label));
@@ -132,7 +134,10 @@ pub(crate) fn build(
         }
     };
     let outcome_labels = outcomes.concat();
-    Ok((Structure { vocabulary, mdp, dynamics, action_of_pair, outcome_labels }, dead_ends))
+    Ok((
+        Structure { vocabulary, mdp, dynamics, action_of_pair, outcome_labels, own_next },
+        dead_ends,
+    ))
 }
 
 fn sort(rows: &mut [Link], form: Form) {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use irl_table::{Error, Labels, Sheet, Table, quoted};
+use irl_table::{Error, Fault, Labels, Sheet, Table, quoted};
 
-use crate::{NONE, Vocabulary};
+use crate::{Definition, NONE, Vocabulary, columns::TRANSITIONS};
 
 /// One row of transitions.
 #[derive(Clone, Copy, Debug)]
@@ -45,29 +45,40 @@ pub(crate) struct Links {
     pub form: Form,
     pub rows: Vec<Link>,
     pub vocabulary: Vocabulary,
+    /// Whether the table has the heading that the user gave for `next_state`.
+    pub own_next: bool,
 }
 
-pub(crate) fn read(table: &mut dyn Table, order: Vocabulary) -> Result<Links, Error> {
+pub(crate) fn read(
+    table: &mut dyn Table,
+    definition: &Definition,
+    order: Vocabulary,
+) -> Result<Links, Error> {
     const CURE: &str = "Transitions have state, action and next_state, then probability, or model \
-                        and outcome, or nothing";
-    let mut sheet = Sheet::open(table, &["state", "action", "next_state"])?;
-    let state = sheet.required("state", CURE)?;
-    let action = sheet.required("action", CURE)?;
-    let next = sheet.required("next_state", CURE)?;
-    let probability = sheet.optional("probability")?;
-    let tied = match probability.is_none() && sheet.optional("model")?.is_some() {
-        true => Some((sheet.required("model", CURE)?, sheet.required("outcome", CURE)?)),
+                        and outcome, or nothing; [columns.transitions] gives them other names";
+    let mut sheet = definition.open(table, TRANSITIONS)?;
+    let heading = |sheet: &Sheet, standard| definition.columns.find(sheet, TRANSITIONS, standard);
+    let required = |sheet: &mut Sheet, standard| sheet.required(heading(sheet, standard), CURE);
+    let own_next = Some(heading(&sheet, "next_state")) == definition.columns.own("next_state");
+    let state = required(&mut sheet, "state")?;
+    let action = required(&mut sheet, "action")?;
+    let next = required(&mut sheet, "next_state")?;
+    let probability = sheet.optional(heading(&sheet, "probability"))?;
+    let tied = match probability.is_none() && sheet.has(heading(&sheet, "model")) {
+        true => Some((required(&mut sheet, "model")?, required(&mut sheet, "outcome")?)),
         false => None,
     };
     if let Some((_, heading)) = sheet.unclaimed().next() {
-        let message = format!("unexpected column {}; rename or remove it. {CURE}", quoted(heading));
+        let heading = quoted(heading);
+        let message =
+            format!("unexpected column {heading}; rename it, or list it in `ignore`. {CURE}");
         return Err(sheet.bad_header(message));
     }
 
     let Vocabulary { states, actions, models, outcomes } = order;
     let [mut states, mut actions, mut models, mut outcomes] =
         [states, actions, models, outcomes].map(Arc::unwrap_or_clone);
-    let (declared, gaps) = (states.len(), sheet.gaps());
+    let (declared, declared_actions, gaps) = (states.len(), actions.len(), sheet.gaps());
     let mut rows = Vec::new();
     sheet.each_row(|row| {
         row.check_empty(&gaps)?;
@@ -96,6 +107,35 @@ pub(crate) fn read(table: &mut dyn Table, order: Vocabulary) -> Result<Links, Er
         return Err(sheet.no_rows());
     }
 
+    let undeclared = |labels: &Labels, declared, sign| {
+        labels.find(sign).filter(|&index| index >= declared).map(|index| index as u32)
+    };
+    let signs = [
+        (
+            undeclared(&states, declared, "*"),
+            None,
+            "\"*\" is no wildcard; write a row for each state",
+        ),
+        (
+            None,
+            undeclared(&actions, declared_actions, "*"),
+            "\"*\" is no wildcard; write a row for each action",
+        ),
+        (
+            undeclared(&states, declared, "."),
+            None,
+            "the state is \".\", which is Stata's missing value; remove the row",
+        ),
+    ];
+    for (state, action, message) in signs.into_iter().filter(|sign| sign.0.or(sign.1).is_some()) {
+        let has_it = |row: &&Link| {
+            state == Some(row.state) || state == Some(row.next) || action == Some(row.action)
+        };
+        if let Some(row) = rows.iter().find(has_it) {
+            return Err(Fault::new(sheet.name(), Some(row.line), message).into());
+        }
+    }
+
     let form = match (probability, tied) {
         (Some(_), _) => Form::Known,
         (_, Some(_)) => Form::Tied,
@@ -104,7 +144,7 @@ pub(crate) fn read(table: &mut dyn Table, order: Vocabulary) -> Result<Links, Er
     let states = renumber(&states, declared, &mut rows);
     let [states, actions, models, outcomes] = [states, actions, models, outcomes].map(Arc::new);
     let vocabulary = Vocabulary { states, actions, models, outcomes };
-    Ok(Links { source: sheet.name().into(), form, rows, vocabulary })
+    Ok(Links { source: sheet.name().into(), form, rows, vocabulary, own_next })
 }
 
 /// Numbers states by their first row, since users' order tends to keep neighbours close. States

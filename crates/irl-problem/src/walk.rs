@@ -1,248 +1,206 @@
-//! The demonstration table, followed episode by episode.
+//! A pass over the demonstration table: rows are read, put in order, and chained.
 //!
-//! Rows stream past, and each episode remembers only its last. They are held and sorted only if a
-//! `step` column shows that they are out of order.
+//! The first rows are held, and show the table's shape and the length of a period. The rest stream
+//! past. If they turn out to be out of order, or to be spaced otherwise, a second pass holds all.
 
 use std::collections::BTreeSet;
 
-use irl_table::{Cell, Error, Labels, Sheet, Table, quoted};
+use irl_table::{Error, Gaps, Known, Labels, Sheet, Table, Unmapped, printable};
 
-use crate::{Columns, Definition, Vocabulary};
+use crate::{
+    Definition, Vocabulary,
+    chain::{Chain, Seen, Sink, are_separate},
+    clock::{self, Clock},
+    layout::{self, Layout, Move, Reading},
+    shape::Shape,
+};
 
-/// One row, which becomes a whole move once its successor is known.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Move {
-    pub episode: u32,
-    pub line: u32,
-    /// The number of moves before this one in its episode.
-    pub time: u32,
-    pub state: u32,
-    pub action: Option<u32>,
-    pub next: Option<u32>,
-    pub goal: Option<u32>,
-    pub forced: bool,
-    step: f64,
-}
+const FIRST_ROWS: usize = 1 << 14;
 
-/// Takes each episode's moves in order. An error is a fault on the move's line.
-pub(crate) trait Sink {
-    fn take(&mut self, made: &Move) -> Result<(), String>;
-}
-
-/// Where each demonstration column is.
-pub(crate) struct Layout {
-    episode: usize,
-    step: Option<usize>,
-    pub state: usize,
-    pub action: Option<usize>,
-    pub next: Option<usize>,
-    forced: Option<usize>,
-    goal: Option<usize>,
-}
-
-pub(crate) fn open<'a>(
-    table: &'a mut dyn Table,
-    definition: &Definition,
-) -> Result<(Sheet<'a>, Layout), Error> {
-    let headings = definition.columns.headings();
-    let [episode, step, state, action, next, forced, goal] = headings;
-    let mut sheet = Sheet::open(table, &[episode, state, action])?;
-    let cure = |standard| format!("Rename it, or set {standard} = \"its name\" under [columns]");
-    let (episode, state) =
-        (sheet.required(episode, cure("episode"))?, sheet.required(state, cure("state"))?);
-    let action = match definition.has_actions() {
-        true => {
-            let cure = cure("action") + "; if there are no actions, set recorded_actions = false";
-            Some(sheet.required(action, &cure)?)
-        }
-        false => None,
-    };
-    let mut optional = |heading, standard| match heading == standard {
-        // A standard heading that [columns] gave another role does not also play its own.
-        true if headings.iter().filter(|&&other| other == heading).count() > 1 => Ok(None),
-        true => sheet.optional(heading),
-        false => sheet.required(heading, cure(standard)).map(Some),
-    };
-    let (step, next) = (optional(step, "step")?, optional(next, "next_state")?);
-    let (forced, goal) = (optional(forced, "forced")?, optional(goal, "goal")?);
-    Ok((sheet, Layout { episode, step, state, action, next, forced, goal }))
-}
-
-/// What a walk found.
-pub(crate) struct Walked<S> {
-    pub sink: S,
+/// What a table of episodes has to say for itself.
+#[derive(Debug, Default)]
+pub(crate) struct Account {
     pub goals: BTreeSet<u32>,
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    /// Whether each row was one period after the last.
+    pub is_unbroken: bool,
+    /// Whether all episodes start at step 0, or all at 1.
+    pub starts_plainly: bool,
 }
 
 /// Passes every move to a sink, which is made afresh if the rows need a second pass.
 pub(crate) fn walk<S: Sink>(
     table: &mut dyn Table,
-    definition: &Definition,
+    reading: Reading,
     vocabulary: &Vocabulary,
     new_sink: impl Fn() -> S,
-) -> Result<Walked<S>, Error> {
-    let mut sorting = false;
-    'passes: loop {
-        let (mut sheet, layout) = open(table, definition)?;
-        let mut chain = Chain { layout: &layout, vocabulary, last: Vec::new(), sink: new_sink() };
-        let (mut episodes, mut held) = (Labels::default(), Vec::new());
-        while sheet.next_row()? {
-            match read_row(&mut sheet, &layout, vocabulary, &mut episodes) {
-                Ok(row) if sorting => held.push(row),
-                Ok(row) => match chain.push(row) {
-                    Ok(()) => {}
-                    // The fault may be an artefact of the order.
-                    Err(_) if layout.step.is_some() => {
-                        sorting = true;
-                        continue 'passes;
-                    }
-                    Err((line, message)) => sheet.report(Some(line), message),
-                },
-                Err(message) => {
-                    // The rows on either side of this one are not neighbours.
-                    let episode = episodes.find_cell(sheet.cell(layout.episode));
-                    if let Some(last) = episode.and_then(|at| chain.last.get_mut(at as usize)) {
-                        *last = None;
-                    }
-                    sheet.report(Some(sheet.line()), message);
-                }
-            }
+) -> Result<(S, Account), Error> {
+    let mut held = FIRST_ROWS;
+    loop {
+        let (sheet, layout) = reading.open(table)?;
+        let known = Known { episode: layout.episode.is_some(), step: layout.step.is_some() };
+        let mut unmapped = Unmapped::new(&sheet, known, layout::cure)?;
+        if layout.episode.is_none() && layout.next.or(layout.weight).is_some() {
+            unmapped = unmapped.without_order();
         }
-        sheet.finish()?;
-        if episodes.is_empty() {
-            return Err(sheet.no_rows());
+        let (layout, episodes) = (&layout, Labels::default());
+        let mut rows = Rows { sheet, layout, vocabulary, episodes, unmapped };
+        let outcome = pass(&mut rows, reading.definition, held, new_sink());
+        // A doubt about a column comes first, as it may be the cause of the rows' faults.
+        let ignored = rows.unmapped.finish(&rows.sheet)?;
+        if let Some((sink, mut account)) = outcome? {
+            account.notes.extend(ignored);
+            account.warnings.extend(layout.near_misses(&rows.sheet));
+            return Ok((sink, account));
         }
-        held.sort_unstable_by(|a: &Move, b| {
-            a.episode.cmp(&b.episode).then(a.step.total_cmp(&b.step)).then(a.line.cmp(&b.line))
-        });
-        for row in held {
-            if let Err((line, message)) = chain.push(row) {
-                sheet.report(Some(line), message);
-            }
-            if sheet.is_full() {
-                break;
-            }
-        }
-        let Chain { last, mut sink, .. } = chain;
-        // Where an episode was cut off after an action, the choice still counts.
-        for cut_off in last.iter().flatten().filter(|row| row.action.is_some()) {
-            if layout.next.is_none()
-                && let Err(message) = sink.take(cut_off)
-            {
-                sheet.report(Some(cut_off.line), message);
-            }
-        }
-        sheet.check()?;
-        let goals = last.iter().flatten().filter_map(|row| row.goal).collect();
-        return Ok(Walked { sink, goals, warnings: near_misses(&sheet, &layout) });
+        held = usize::MAX;
     }
 }
 
-#[inline(always)]
-fn read_row(
-    row: &mut Sheet,
-    layout: &Layout,
-    Vocabulary { states, actions, .. }: &Vocabulary,
-    episodes: &mut Labels,
-) -> Result<Move, String> {
-    // Passing the cell through an `Option` would copy it just after it is stored, which stalls.
-    let episode = match row.cell(layout.episode) {
-        cell if cell.is_missing() => episodes.intern(Cell::Empty, "episode")?,
-        cell => episodes.intern(cell, "episode")?,
-    };
-    let step = if let Some(column) = layout.step { row.number(column)? } else { 0.0 };
-    let forced = match layout.forced.filter(|&column| !row.cell(column).is_missing()) {
-        None => false,
-        Some(column) => match row.number(column) {
-            Ok(flag) if flag == 0.0 || flag == 1.0 => flag == 1.0,
-            _ => return Err(format!("forced is {}; write 0 or 1", quoted(row.cell(column)))),
-        },
-    };
-
-    Ok(Move {
-        episode,
-        line: row.line(),
-        time: 0,
-        state: row.label(layout.state, states, "state")?,
-        action: row.label_or_none(layout.action, actions, "action")?,
-        next: row.label_or_none(layout.next, states, "state")?,
-        goal: row.label_or_none(layout.goal, states, "state")?,
-        forced,
-        step,
-    })
-}
-
-/// Joins each row to the one before it in its episode.
-struct Chain<'a, S> {
+/// The rows of a table, in its own order.
+struct Rows<'a> {
+    sheet: Sheet<'a>,
     layout: &'a Layout,
     vocabulary: &'a Vocabulary,
-    last: Vec<Option<Move>>,
-    sink: S,
+    episodes: Labels,
+    unmapped: Unmapped,
 }
 
-impl<S: Sink> Chain<'_, S> {
+impl Rows<'_> {
+    /// The current row. A fault is reported, and gives the row's episode.
     #[inline(always)]
-    fn push(&mut self, mut row: Move) -> Result<(), (u32, String)> {
-        let episode = row.episode as usize;
-        if episode >= self.last.len() {
-            self.last.resize(episode + 1, None);
-        }
-        row.time = self.last[episode].map_or(0, |before| before.time + 1);
-        let before = self.last[episode].replace(row);
-        if let Some(before) = before {
-            self.check_neighbours(before, row).map_err(|message| (row.line, message))?;
-        }
-        let made = match before {
-            _ if self.layout.next.is_some() => row,
-            Some(before) => Move { next: Some(row.state), ..before },
-            None => return Ok(()),
-        };
-        match (made.action, made.next) {
-            (None, None) => Ok(()),
-            (None, Some(_)) if self.layout.action.is_some() => Err("the action is empty, but the \
-                episode goes on; fill it in, or start a new episode on the next row"
-                .into()),
-            _ => self.sink.take(&made),
-        }
-        .map_err(|message| (made.line, message))
-    }
-
-    #[inline(always)]
-    fn check_neighbours(&self, before: Move, row: Move) -> Result<(), String> {
-        let Move { step, line, .. } = before;
-        if self.layout.step.is_some() && row.step <= step {
-            return Err(format!(
-                "this episode already has step {step} on line {line}; remove one row, or give each \
-                 episode its own label"
-            ));
-        }
-        if row.goal != before.goal {
-            let name =
-                |goal: Option<u32>| goal.map_or("empty".into(), |at| self.vocabulary.state(at));
-            let (now, then) = (name(row.goal), name(before.goal));
-            return Err(format!(
-                "the goal is {now}, but {then} on line {line}; give all rows of an episode one goal"
-            ));
-        }
-        Ok(())
-    }
-}
-
-/// Ignored columns that look like a slip for one that would change the result.
-fn near_misses(sheet: &Sheet, layout: &Layout) -> Vec<String> {
-    let [_, step, _, _, next, forced, goal] = Columns::STANDARD;
-    let optional =
-        [(step, layout.step), (next, layout.next), (forced, layout.forced), (goal, layout.goal)];
-    let mut warnings = Vec::new();
-    for (standard, _) in optional.into_iter().filter(|(_, column)| column.is_none()) {
-        for (_, heading) in sheet.unclaimed() {
-            if strsim::osa_distance(&heading.to_lowercase(), standard) == 1 {
-                let (name, heading) = (sheet.name(), quoted(heading));
-                warnings
-                    .push(format!("{name}: column {heading} is ignored; did you mean {standard}?"));
+    fn read(&mut self) -> Result<Option<Move>, u32> {
+        let Self { sheet, layout, vocabulary, episodes, unmapped } = self;
+        match layout.read(sheet, vocabulary, episodes) {
+            Ok(None) => Ok(None),
+            Ok(Some(row)) => {
+                unmapped.see(sheet, row.episode as usize);
+                Ok(Some(row))
+            }
+            Err(message) => {
+                sheet.report(Some(sheet.line()), message);
+                let episode = layout.episode.map(|column| episodes.find_cell(sheet.cell(column)));
+                Err(episode.unwrap_or(Some(0)).unwrap_or(crate::NONE))
             }
         }
     }
-    warnings
+
+    /// Adds rows until there are `most`, sorts them, and says whether the table has ended.
+    fn hold(&mut self, held: &mut Vec<Move>, most: usize) -> Result<bool, Error> {
+        while held.len() < most && self.sheet.next_row()? {
+            held.extend(self.read().ok().flatten());
+        }
+        self.sheet.check()?;
+        held.sort_unstable_by(|a, b| {
+            a.episode.cmp(&b.episode).then(a.step.total_cmp(&b.step)).then(a.line.cmp(&b.line))
+        });
+        Ok(held.len() < most)
+    }
+}
+
+/// One pass that holds the first `most` rows. `None` if those misled it.
+fn pass<S: Sink>(
+    rows: &mut Rows,
+    definition: &Definition,
+    most: usize,
+    sink: S,
+) -> Result<Option<(S, Account)>, Error> {
+    let (layout, mut held) = (rows.layout, Vec::new());
+    let mut has_ended = rows.hold(&mut held, most)?;
+    let shape = Shape::of(&held, layout);
+    let (are_separate, has_dates) = (are_separate(layout, shape), rows.sheet.has_dates());
+    let (has_step, has_horizon) = (layout.step.is_some(), definition.horizon.is_some());
+    // Then only the steps of all rows together can show how long a period is.
+    let are_apart = are_separate || held.array_windows().all(|[a, b]| a.episode != b.episode);
+    if !has_ended && has_step && has_horizon && are_apart {
+        has_ended = rows.hold(&mut held, usize::MAX)?;
+    }
+    if held.is_empty() {
+        return Err(rows.sheet.no_rows());
+    }
+    let clock =
+        Clock::new(&clock::differences(&held, are_separate, has_dates), definition, has_dates);
+
+    let mut chain = Chain::new(layout, rows.vocabulary, shape, clock, sink);
+    // While rows are still to come, a fault may be an artefact of their order.
+    let may_retry = has_step && !has_ended;
+    let mut slips = Vec::new();
+    for row in held {
+        slips.extend(chain.push(row).err());
+        if slips.len() >= irl_table::limits::FAULTS {
+            break;
+        }
+    }
+    if may_retry && !slips.is_empty() {
+        return Ok(None);
+    }
+    if !slips.is_empty() {
+        chain.seen.entries.check(&rows.sheet, layout, definition, are_separate)?;
+    }
+    slips.into_iter().for_each(|(line, message)| rows.sheet.report(Some(line), message));
+    while !has_ended && rows.sheet.next_row()? {
+        match rows.read() {
+            Ok(None) => {}
+            Ok(Some(row)) => match chain.push(row) {
+                Ok(()) => {}
+                Err(_) if may_retry => return Ok(None),
+                Err((line, message)) => rows.sheet.report(Some(line), message),
+            },
+            Err(episode) => chain.interrupt(episode),
+        }
+    }
+    let sheet = &mut rows.sheet;
+    sheet.finish()?;
+    let differences = &chain.seen.differences;
+    let last_clock = Clock::new(differences, definition, has_dates);
+    if may_retry && !clock.agrees(last_clock, differences, has_horizon) {
+        return Ok(None);
+    }
+    chain.seen.entries.check(sheet, layout, definition, are_separate)?;
+    chain.end(|(line, message)| sheet.report(Some(line), message));
+    sheet.check()?;
+    let account = account(chain.seen, sheet, layout, shape, last_clock, definition.gaps);
+    Ok(Some((chain.sink, account)))
+}
+
+/// Says how the table was read, wherever it could have been read another way.
+fn account(
+    seen: Seen,
+    sheet: &Sheet,
+    layout: &Layout,
+    shape: Shape,
+    Clock { spacing, .. }: Clock,
+    gaps: Option<Gaps>,
+) -> Account {
+    let (skips, blanks) = (seen.differences.gaps(spacing), seen.rows_without_state);
+    let is_uneven = !spacing.is_regular && gaps.is_none();
+    let is_doubtful = is_uneven && seen.differences.are_often_one();
+    let is_chained = layout.next.is_none() && shape != Shape::Tallies;
+    let uneven = "the steps are not evenly spaced, so they only order the rows";
+    let notes = [
+        (shape == Shape::Tallies, "the rows are counts of separate observations".into()),
+        (shape == Shape::Options, "rows of weight 0 are options that were not chosen".into()),
+        (
+            is_chained && layout.episode.is_none(),
+            "there is no episode column, so all rows are one episode".into(),
+        ),
+        (
+            is_chained && skips > 0,
+            format!("gaps in the steps, across which no transition counts: {skips}"),
+        ),
+        (blanks > 0, format!("rows without a state, left out as gaps: {blanks}")),
+        (is_uneven && !is_doubtful, uneven.into()),
+    ];
+    let warning = format!(
+        "{uneven}; set gaps = \"missing\" if periods were skipped, or gaps = \"ignore\" if not"
+    );
+    let placed = |text: String| format!("{}: {text}", printable(sheet.name()));
+    Account {
+        goals: seen.goals,
+        notes: notes.into_iter().filter(|note| note.0).map(|note| placed(note.1)).collect(),
+        warnings: is_doubtful.then(|| placed(warning)).into_iter().collect(),
+        is_unbroken: skips + blanks == 0 && layout.weight.is_none() && !are_separate(layout, shape),
+        starts_plainly: seen.entries.are_plain(),
+    }
 }

@@ -139,6 +139,7 @@ impl Problem {
     fn replace(&self, py: Python, changes: &Bound<PyDict>) -> PyResult<Self> {
         let (definition, tables) = py.detach(|| self.inner.to_tables()).map_err(exception)?;
         let definition = keywords::replace(&definition, changes)?;
+        self.inner.check_same_steps(&definition).map_err(exception)?;
         let backdrop = self.inner.backdrop().cloned();
         Self::read_by(py, &self.inputs, is_small(&self.inner, 1), || {
             let problem = irl::Problem::new(definition, tables, KEEP)?;
@@ -154,6 +155,10 @@ impl Problem {
     /// The definition, as JSON.
     fn definition(&self) -> PyResult<String> {
         keywords::json(self.inner.definition())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.inner.notes()
     }
 
     fn states(&self) -> Vec<&str> {

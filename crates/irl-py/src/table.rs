@@ -142,7 +142,8 @@ pub fn columns(py: Python, frame: &Frame, problem: &irl::Problem) -> PyResult<Co
 #[pyfunction]
 pub fn headings(columns: &Bound<PyDict>) -> PyResult<Vec<(&'static str, String)>> {
     let columns: irl::Columns = crate::keywords::parse(columns)?;
-    Ok(irl::Columns::STANDARD.into_iter().zip(columns.headings().map(String::from)).collect())
+    let standard = irl::Columns::STANDARD.into_iter().zip(columns.headings().map(String::from));
+    Ok(standard.chain(columns.weight.clone().map(|own| ("weight", own))).collect())
 }
 
 /// Whether a table's reader would take two headings for the same.

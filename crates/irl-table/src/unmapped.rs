@@ -113,6 +113,11 @@ impl Unmapped {
         })
     }
 
+    /// For rows whose order means nothing.
+    pub fn without_order(self) -> Self {
+        Self { clocks: Vec::new(), ..self }
+    }
+
     /// Looks at the current row. Episodes are numbered densely from zero.
     #[inline(always)]
     pub fn see(&mut self, sheet: &Sheet, episode: usize) {

@@ -19,7 +19,9 @@ pub use irl_options::{
     Optimiser, Overrides, Policy, PosteriorOptions, Prior, SimulateOptions, SolveOptions,
     Temperature, Warp,
 };
-pub use irl_problem::{Backdrop, Columns, Definition, Problem, Tables, UnseenActions, Vocabulary};
+pub use irl_problem::{
+    Backdrop, Columns, Definition, FirstStep, Problem, Tables, UnseenActions, Vocabulary,
+};
 pub use irl_results::{
     Band, Bits, Estimate, Failure, Interval, KernelFeature, LogLikelihood, Model, Normal,
     OutcomeModel, Plan, Posterior, Process, Record, Reward, RewardEstimate, RewardLabel, Runaways,

@@ -1,0 +1,140 @@
+//! Episodes as a table that their problem reads back to the same steps.
+
+use irl_table::{Column, Error, Frame, same_heading, write_date};
+use mdp_core::{Demonstrations, Step};
+
+use crate::{FirstStep, NONE, Problem, columns::DEMONSTRATIONS};
+
+const DAY: f64 = 86_400.0;
+
+/// The cells of a table, by column. A column that is `None` is left out.
+#[derive(Default)]
+struct Cells {
+    episodes: Vec<u32>,
+    periods: Vec<u32>,
+    states: Vec<u32>,
+    actions: Option<Vec<u32>>,
+    successors: Option<Vec<u32>>,
+    forced: Option<Vec<u32>>,
+    goals: Option<Vec<u32>>,
+    weights: Option<Vec<f64>>,
+}
+
+impl Cells {
+    /// Adds a row. Without a step, it marks a gap.
+    #[inline]
+    fn push(&mut self, problem: &Problem, at: (usize, usize), step: Option<Step>, weight: f64) {
+        fn add<T>(column: &mut Option<Vec<T>>, cell: impl FnOnce() -> T) {
+            column.iter_mut().zip([cell]).for_each(|(column, cell)| column.push(cell()));
+        }
+        let place =
+            |state: Option<u32>| state.map_or(NONE, |at| problem.place_of(at as usize) as u32);
+        let action = || problem.action_of(step?.pair? as usize);
+        self.episodes.push(at.0 as u32);
+        self.periods.push(at.1 as u32);
+        self.states.push(place(step.map(|step| step.state)));
+        add(&mut self.actions, || action().map_or(NONE, |action| action as u32));
+        add(&mut self.successors, || place(step.and_then(|step| step.next)));
+        add(&mut self.forced, || step.is_some_and(|step| step.forced).into());
+        add(&mut self.goals, || place(step.and_then(|step| step.goal)));
+        add(&mut self.weights, || weight);
+    }
+}
+
+impl Problem {
+    /// Episodes under this problem's own headings, so that it can read them back.
+    pub fn episode_table(&self, name: &str, episodes: &[Vec<Step>]) -> Frame {
+        self.weighted_table(name, episodes, std::iter::repeat(1.0))
+    }
+
+    pub(crate) fn demonstration_table(
+        &self,
+        name: &str,
+        steps: &Demonstrations,
+    ) -> Result<Frame, Error> {
+        let counted =
+            || Error::input("the demonstrations were only counted; read them as episodes");
+        let episode = |ids: &[u32]| ids.iter().map(|&id| steps.steps()[id as usize]).collect();
+        let episodes: Vec<Vec<Step>> = steps.episodes().ok_or_else(counted)?.map(episode).collect();
+        let weights = steps.weighted_episodes().ok_or_else(counted)?.flatten();
+        Ok(self.weighted_table(name, &episodes, weights.map(|(_, weight)| weight)))
+    }
+
+    fn weighted_table(
+        &self,
+        name: &str,
+        episodes: &[Vec<Step>],
+        mut weights: impl Iterator<Item = f64>,
+    ) -> Frame {
+        let (definition, own) = (&self.definition, &self.definition.columns);
+        let [episode, step, state, action, next, forced, goal] = own.headings();
+        let has_step = (own.step.is_some() || !own.is_taken(step))
+            && !definition.ignored(DEMONSTRATIONS).any(|ignored| same_heading(ignored, step));
+        let mut neighbours = episodes.iter().flat_map(|steps| steps.array_windows());
+        let with_next = own.next_state.is_some()
+            || (own.weight.is_some() && !has_step)
+            || neighbours.any(|[a, b]| a.next != Some(b.state));
+        let any = |test: fn(&Step) -> bool| episodes.iter().flatten().any(test);
+        let mut cells = Cells {
+            actions: any(|step| step.pair.is_some()).then(Vec::new),
+            successors: with_next.then(Vec::new),
+            forced: (own.forced.is_some() || any(|step| step.forced)).then(Vec::new),
+            goals: (own.goal.is_some() || any(|step| step.goal.is_some())).then(Vec::new),
+            weights: own.weight.is_some().then(Vec::new),
+            ..Cells::default()
+        };
+
+        let first_step = definition.horizon.and(definition.first_step);
+        let shares_clock = first_step.and_then(FirstStep::shared).is_some();
+        for (episode, steps) in episodes.iter().enumerate() {
+            // Without a next_state column, a last row without an action shows where an episode ended.
+            let arrival = steps.last().and_then(|last| {
+                let state = last.next.filter(|_| !with_next)?;
+                Some(Step { state, pair: None, next: None, forced: false, ..*last })
+            });
+            let (mut due, mut weight) = (0, 1.0);
+            for (row, &step) in steps.iter().chain(&arrival).enumerate() {
+                let period =
+                    definition.horizon.map_or(row, |_| self.period_of(step.state as usize));
+                // Every period gets a row, so that the reader need not work out their length.
+                for skipped in (due..period).filter(|_| row > 0 || !shares_clock) {
+                    cells.push(self, (episode, skipped), None, weight);
+                }
+                if row < steps.len() {
+                    weight = weights.next().unwrap_or(1.0);
+                }
+                cells.push(self, (episode, period), Some(step), weight);
+                due = period + 1;
+            }
+        }
+
+        let states = |codes| Column::Coded(self.states().clone(), codes);
+        let columns = [
+            (episode, Some(Column::Indices(cells.episodes))),
+            (step, has_step.then(|| steps(cells.periods, first_step))),
+            (state, Some(states(cells.states))),
+            (action, cells.actions.map(|codes| Column::Coded(self.actions().clone(), codes))),
+            (next, cells.successors.map(states)),
+            (forced, cells.forced.map(Column::Indices)),
+            (goal, cells.goals.map(states)),
+            (own.weight.as_deref().unwrap_or_default(), cells.weights.map(Column::Numbers)),
+        ];
+        let present = columns.into_iter().filter_map(|(heading, column)| Some((heading, column?)));
+        present.fold(Frame::new(name), |table, (heading, column)| table.with(heading, column))
+    }
+}
+
+/// Periods as steps that count on from the first: by ones, or by days.
+fn steps(periods: Vec<u32>, first_step: Option<FirstStep>) -> Column {
+    match first_step {
+        None | Some(FirstStep::Own) => Column::Indices(periods),
+        Some(FirstStep::Number(first)) => {
+            Column::Numbers(periods.iter().map(|&period| first + f64::from(period)).collect())
+        }
+        Some(FirstStep::Date(first)) => {
+            let all = 0..=periods.iter().copied().max().unwrap_or(0);
+            let dates = all.map(|period| write_date(first + DAY * f64::from(period)));
+            Column::Coded(std::sync::Arc::new(dates.collect()), periods)
+        }
+    }
+}

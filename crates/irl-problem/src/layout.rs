@@ -1,0 +1,167 @@
+//! The columns of a demonstration table, and each of its rows as indices.
+
+use irl_table::{Cell, Error, Labels, Message, Sheet, Table, printable, quoted};
+
+use crate::{Definition, NONE, Vocabulary, columns::DEMONSTRATIONS};
+
+/// One row, which becomes a whole move once its period and its successor are known.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Move {
+    pub episode: u32,
+    pub line: u32,
+    /// Counted from 0, gaps included.
+    pub period: u32,
+    /// `NONE` in a row that only marks a gap.
+    pub state: u32,
+    pub action: Option<u32>,
+    pub next: Option<u32>,
+    pub goal: Option<u32>,
+    pub forced: bool,
+    pub step: f64,
+    /// NaN if its cell is empty, which matters only if the row is a choice.
+    pub weight: f64,
+}
+
+/// Where each demonstration column is.
+pub(crate) struct Layout {
+    pub episode: Option<usize>,
+    pub step: Option<usize>,
+    pub state: usize,
+    pub action: Option<usize>,
+    pub next: Option<usize>,
+    pub weight: Option<usize>,
+    forced: Option<usize>,
+    goal: Option<usize>,
+}
+
+/// What it takes to read demonstrations.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub definition: &'a Definition,
+    /// Whether the user's heading for `next_state` is explained by the transitions having it.
+    pub shares_next: bool,
+}
+
+impl Reading<'_> {
+    pub fn open<'a>(self, table: &'a mut dyn Table) -> Result<(Sheet<'a>, Layout), Error> {
+        let (mut sheet, columns) =
+            (self.definition.open(table, DEMONSTRATIONS)?, &self.definition.columns);
+        let rename = |role| format!("Rename it, or set {role} = \"its name\" under [columns]");
+        let heading = |sheet: &Sheet, role| {
+            let is_standard = role != "weight" && !columns.is_taken(role) && sheet.has(role);
+            match columns.own(role) {
+                Some(own) if sheet.has(own) => Some(own),
+                _ if is_standard => Some(role),
+                own => own.filter(|_| !(role == "next_state" && self.shares_next)),
+            }
+        };
+        let optional = |sheet: &mut Sheet, role| {
+            heading(sheet, role).map(|heading| sheet.required(heading, rename(role))).transpose()
+        };
+        let required = |sheet: &mut Sheet, role, further: &str| {
+            sheet.required(heading(sheet, role).unwrap_or(role), rename(role) + further)
+        };
+        let no_actions = "; if there are no actions, set recorded_actions = false";
+        let layout = Layout {
+            episode: optional(&mut sheet, "episode")?,
+            state: required(&mut sheet, "state", "")?,
+            action: (self.definition.has_actions())
+                .then(|| required(&mut sheet, "action", no_actions))
+                .transpose()?,
+            step: optional(&mut sheet, "step")?,
+            next: optional(&mut sheet, "next_state")?,
+            forced: optional(&mut sheet, "forced")?,
+            goal: optional(&mut sheet, "goal")?,
+            weight: optional(&mut sheet, "weight")?,
+        };
+        if layout.episode.is_none() && layout.step.is_none() {
+            // Nothing else would be left of a row without a state.
+            sheet.keep_blank_rows();
+        }
+        Ok((sheet, layout))
+    }
+}
+
+/// How to settle the doubt about a column.
+pub(crate) fn cure(role: &str, heading: &str) -> Message {
+    let heading = quoted(heading);
+    format!("if so, set {role} = {heading} under [columns], and if not, set ignore = [{heading}]")
+        .into()
+}
+
+impl Layout {
+    /// The current row, unless it has neither a state nor a step.
+    #[inline(always)]
+    pub fn read(
+        &self,
+        row: &mut Sheet,
+        Vocabulary { states, actions, .. }: &Vocabulary,
+        episodes: &mut Labels,
+    ) -> Result<Option<Move>, String> {
+        // Passing the cell through an `Option` would copy it just after it is stored, which stalls.
+        let episode = match self.episode {
+            None => 0,
+            Some(column) => match row.cell(column) {
+                cell if cell.is_missing() => episodes.intern(Cell::Empty, "episode")?,
+                cell => episodes.intern(cell, "episode")?,
+            },
+        };
+        let state = row.label_or_none(Some(self.state), states, "state")?.unwrap_or(NONE);
+        let step = match self.step {
+            Some(column) if state == NONE && row.cell(column).is_missing() => return Ok(None),
+            Some(column) => row.time(column)?,
+            None => 0.0,
+        };
+        let forced = match self.forced.filter(|&column| !row.cell(column).is_missing()) {
+            None => false,
+            Some(column) => match row.weight(column) {
+                Ok(flag) if flag == 0.0 || flag == 1.0 => flag == 1.0,
+                _ => return Err(format!("forced is {}; write 0 or 1", quoted(row.cell(column)))),
+            },
+        };
+        let weight = match self.weight {
+            Some(column) if row.cell(column).is_missing() => f64::NAN,
+            Some(column) => row.weight(column)?,
+            None => 1.0,
+        };
+        Ok(Some(Move {
+            episode,
+            line: row.line(),
+            period: 0,
+            state,
+            action: row.label_or_none(self.action, actions, "action")?,
+            next: row.label_or_none(self.next, states, "state")?,
+            goal: row.label_or_none(self.goal, states, "state")?,
+            forced,
+            step,
+            weight,
+        }))
+    }
+
+    /// Ignored columns that look like a slip for one that would change the result.
+    pub fn near_misses(&self, sheet: &Sheet) -> Vec<String> {
+        let optional = [
+            ("episode", self.episode),
+            ("step", self.step),
+            ("next_state", self.next),
+            ("forced", self.forced),
+            ("goal", self.goal),
+        ];
+        let mut warnings = Vec::new();
+        for (standard, _) in optional.into_iter().filter(|(_, column)| column.is_none()) {
+            for (_, heading) in sheet.unclaimed() {
+                let plain = heading.to_lowercase();
+                let is_id = plain == "id" || plain.ends_with("_id") || plain.contains("episode");
+                let is_episode = standard == "episode" && is_id && self.next.is_none();
+                if is_episode || strsim::osa_distance(&plain, standard) == 1 {
+                    let (name, heading) = (printable(sheet.name()), quoted(heading));
+                    warnings.push(format!(
+                        "{name}: column {heading} is ignored; did you mean {standard}? Name it \
+                         under [columns], or list it in `ignore`"
+                    ));
+                }
+            }
+        }
+        warnings
+    }
+}
