@@ -45,7 +45,10 @@ impl<'de> Deserialize<'de> for FirstStep {
         let text = value.as_object().and_then(|date| date.values().next()).unwrap_or(&value);
         let first = match text.as_str() {
             Some("own") => Some(Self::Own),
-            Some(text) => read_date(text).map(Self::Date),
+            Some(text) => {
+                let number = text.parse().ok().filter(|step: &f64| step.is_finite());
+                number.map(Self::Number).or(read_date(text).map(Self::Date))
+            }
             None => value.as_f64().map(Self::Number),
         };
         first.ok_or_else(|| de::Error::custom("expected a number, a date or \"own\""))

@@ -19,7 +19,7 @@ LAYOUTS = {"s,a,s'": P, "a,s,s'": P.transpose(1, 0, 2), "s,s',a": P.transpose(0,
 
 def solved(transitions, features=FEATURES, **keywords):
     problem = irl.Problem.from_arrays(transitions, features, discount=0.9, **keywords)
-    return irl.solve(problem, weights=WEIGHTS)
+    return irl.solve(problem, weights=WEIGHTS, backup="max")
 
 
 def q_iteration(transitions=P, rewards=FEATURES @ WEIGHTS):
@@ -74,14 +74,14 @@ def test_a_sparse_matrix_too_large_to_be_dense():
     states = 200_000
     ahead = sparse.eye_array(states, k=1) + sparse.eye_array(states, k=1 - states)
     problem = irl.Problem.from_arrays([sparse.eye_array(states), ahead], discount=0.5)
-    values = irl.solve(problem, weights={0: 1}).values
+    values = irl.solve(problem, weights={0: 1}, backup="max").values
     assert_allclose(values[[0, states - 1, states - 2, 1]], [2, 1, 0.5, 0], atol=1e-6)
 
 
 def test_features_of_states_and_labels():
     names = {"states": list("vwxyz"), "actions": [(0, 1), (1, 0), (0, 0)], "feature_names": "ab"}
     problem = irl.Problem.from_arrays(P, FEATURES[:, 0], discount=0.9, **names)
-    q = irl.solve(problem, weights={"b": -2, "a": 1}).q
+    q = irl.solve(problem, weights={"b": -2, "a": 1}, backup="max").q
     assert (list(q.index), list(q.columns)) == (names["states"], names["actions"])
     assert_allclose(q, q_iteration(P, FEATURES[:, :1] @ WEIGHTS), atol=1e-6)
 

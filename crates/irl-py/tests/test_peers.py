@@ -18,7 +18,7 @@ def test_values_equal_those_of_quantecon(discount, sparse, successors):
     )
     pairs = (theirs.s_indices, theirs.a_indices) if sparse else None
     problem = irl.Problem.from_arrays(theirs.Q, theirs.R[..., None], discount=discount, pairs=pairs)
-    ours, exact = irl.solve(problem, weights=[1]), theirs.solve("policy_iteration")
+    ours, exact = irl.solve(problem, weights=[1], backup="max"), theirs.solve("policy_iteration")
     assert_allclose(ours.values, exact.v, rtol=0, atol=1e-6)
     assert list(ours.policy.idxmax(axis=1)) == list(exact.sigma)
 
@@ -63,7 +63,7 @@ def test_frozen_lake_gives_up_its_slips_and_its_policy(grip):
 def test_a_greedy_walk_earns_the_value_of_its_start(name):
     environment = gymnasium.make(name)
     problem = irl.Problem.from_gymnasium(environment, "reward", discount=1)
-    solution = irl.solve(problem, weights=[1])
+    solution = irl.solve(problem, weights=[1], backup="max")
     (state, _), ended, earned = environment.reset(seed=0), False, 0
     promised = solution.values[state]
     while not ended:

@@ -104,7 +104,7 @@ def test_results_keep_the_labels_that_were_given(garden, expected, labels):
 def test_a_reward_per_state_is_labelled_by_state(garden):
     problem = irl.Problem.from_tables(garden["transitions"], discount=0)
     assert list(problem.feature_names) == [1, 2, 3]
-    assert irl.solve(problem, weights={2: 5}).values.to_dict() == {1: 0, 2: 5, 3: 0}
+    assert irl.solve(problem, weights={2: 5}, backup="max").values.to_dict() == {1: 0, 2: 5, 3: 0}
 
 
 def test_demonstrations_alone_define_the_labels():

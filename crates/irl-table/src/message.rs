@@ -62,7 +62,7 @@ impl Mention {
     }
 }
 
-/// Text and [mentions](option) of options. Any text converts into one, and [`message!`] joins them.
+/// Text and [mentions](option) of options. Any text converts into one, and [`message!`](crate::message!) joins them.
 ///
 /// It has no `Display`, so that formatting cannot fix a spelling by accident.
 #[derive(Clone, Debug, Default, PartialEq)]
