@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use irl::Frame;
 use pyo3::prelude::*;
 
-use crate::{error::exception, problem::Problem};
+use crate::{error::exception, problem::Problem, run::detached};
 
 /// A path that has been found writable, and is none of the files that the problem was read from.
 #[pyclass(frozen, module = "serd_irl._native")]
@@ -24,12 +24,12 @@ impl Output {
     }
 
     fn write(&self, py: Python, bytes: &[u8]) -> PyResult<()> {
-        py.detach(|| self.0.write(|out| out.write_all(bytes))).map_err(exception)
+        detached(py, || self.0.write(|out| out.write_all(bytes)))
     }
 }
 
 impl Output {
     pub fn write_table(&self, py: Python, table: &Frame) -> PyResult<()> {
-        py.detach(|| self.0.write(|out| irl_io::write_csv(table, out))).map_err(exception)
+        detached(py, || self.0.write(|out| irl_io::write_csv(table, out)))
     }
 }

@@ -34,6 +34,15 @@ pub fn note_process() {
     FIRST_PROCESS.get_or_init(std::process::id);
 }
 
+/// Runs work without the GIL. Use this in place of `Python::detach`, under which anything parallel
+/// would wait for ever in a forked process.
+pub fn detached<T: Send>(
+    py: Python,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> PyResult<T> {
+    Run::default().briefly(py, |_| work())
+}
+
 /// Whether work on a problem, with so many parameters, would be slowed by a thread of its own.
 pub fn is_small(problem: &irl::Problem, parameters: usize) -> bool {
     let factors = [problem.environment().mdp.entries(), parameters, problem.goals().len().max(1)];
