@@ -2,9 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use irl::{Error, HeldOut, Problem};
+use irl::{Error, HeldOut, Problem, message, option};
 
-use crate::{Output, in_file, output::unwritable, picture, write_csv};
+use crate::{
+    Output, in_file,
+    output::{Draft, unwritable},
+    picture, write_csv,
+};
 
 pub(crate) const PROBLEM: &str = "problem.toml";
 const BACKDROP: &str = "backdrop.jpg";
@@ -37,7 +41,10 @@ impl Folder {
             if file.exists() && !overwrite {
                 return Err(in_file(
                     &file,
-                    "this file exists; choose another folder, or pass --overwrite",
+                    message![
+                        "this file exists; choose another folder, or pass ",
+                        option("overwrite").on()
+                    ],
                 )
                 .into());
             }
@@ -46,6 +53,7 @@ impl Folder {
     }
 
     /// Writes the problem, with `comment` at the top of its file, and returns that file's path.
+    /// An interruption leaves the old problem or, in the last instant, none: never a mixture.
     pub fn write(&self, problem: &Problem, comment: &str) -> Result<PathBuf, Error> {
         let output = |name| Output::new(self.path.join(name), &self.inputs);
         let (mut definition, tables) = problem.to_tables()?;
@@ -60,19 +68,23 @@ impl Folder {
             tables.positions,
             tables.held_out,
         ];
+        let mut drafts = Vec::new();
         for ((key, name), frame) in TABLES.into_iter().zip(frames) {
             let Some(frame) = frame else { continue };
-            output(name)?.write(|out| write_csv(&frame, out))?;
+            drafts.push(output(name)?.draft(|out| write_csv(&frame, out))?);
             text.extend(key.map(|key| format!("{key} = \"{name}\"\n")));
         }
         if let Some(backdrop) = problem.backdrop() {
             let jpeg = picture::full_size(backdrop)?;
-            output(BACKDROP)?.write(|out| out.write_all(&jpeg))?;
+            drafts.push(output(BACKDROP)?.draft(|out| out.write_all(&jpeg))?);
             text += &format!("backdrop = \"{BACKDROP}\"\n");
         }
         text += &toml::to_string(&definition).map_err(|error| Error::input(error.to_string()))?;
-        // Last, so that an interrupted run leaves no new problem file with tables missing.
-        output(PROBLEM)?.write(|out| out.write_all(text.as_bytes()))?;
+        let problem_file = output(PROBLEM)?;
+        drafts.push(problem_file.draft(|out| out.write_all(text.as_bytes()))?);
+        // The problem file goes first and comes back last, so that it never names a mixture.
+        problem_file.remove()?;
+        drafts.into_iter().try_for_each(Draft::commit)?;
         Ok(self.path.join(PROBLEM))
     }
 }

@@ -21,6 +21,11 @@ pub fn write_csv(frame: &Frame, out: &mut dyn Write) -> io::Result<()> {
     let mut header = csv::Writer::from_writer(Vec::new());
     header.write_record(frame.columns().iter().map(|(heading, _)| defuse(heading).into_owned()))?;
     out.write_all(&header.into_inner().map_err(IntoInnerError::into_error)?)?;
+    write_rows(frame, out)
+}
+
+/// Writes a frame without its headings.
+pub(crate) fn write_rows(frame: &Frame, out: &mut dyn Write) -> io::Result<()> {
     let rows = BLOCK_CELLS.div_ceil(frame.columns().len().max(1));
     let firsts: Vec<usize> = (0..frame.rows()).step_by(rows).collect();
     for wave in firsts.chunks(WAVE) {
