@@ -131,11 +131,18 @@ pub fn simulate(
     let (file, inputs) = subject.open()?;
     let output = Output::new(&out, &inputs)?;
     let (problem, model) = subject.read(&file, console)?;
-    let (table, seconds) = console.compute("simulating", |monitor| {
-        subject.agent(&problem, &model, console)?.simulate(&options, monitor)
+    let mut playing = std::time::Duration::ZERO;
+    let (rows, mut seconds) = console.compute("simulating", |monitor| {
+        let agent = subject.agent(&problem, &model, console)?;
+        let mut simulation = agent.simulation(&options)?;
+        output.write_batches(|| {
+            let started = std::time::Instant::now();
+            simulation.next_rows(monitor).inspect(|_| playing += started.elapsed())
+        })
     })?;
-    console.watch("writing", |_| output.write(|out| write_csv(&table, out)))?;
-    let (episodes, rows) = (options.episodes, table.rows());
+    // As in every command, the time to compute leaves out the writing.
+    seconds.compute = playing.as_secs_f64();
+    let episodes = options.episodes;
     console.note(&format!("wrote {episodes} episodes, in {rows} rows, to {}", out.display()));
     console.print(String::new, || json!({ "episodes": episodes, "rows": rows }), Some(seconds))
 }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use bench_env::{Entry, FeatureRows, World};
 use irl::{
     Backup, Column, DEFAULT_SEED, Definition, Error, Frame, Keep, Labels, Method, Problem, Tables,
-    Temperature, limits,
+    Temperature, limits, memory,
 };
 use mdp_core::{Dynamics, Step};
+
+const SAMPLED_EPISODES: usize = 30;
 
 /// A generated problem, with the truth behind it.
 #[derive(Clone, Debug)]
@@ -31,17 +33,21 @@ pub fn example(
     let (entry, seed) = (Entry::named(name).map_err(refused)?, seed.unwrap_or(DEFAULT_SEED));
     let world = bench_env::by_name(name, size, seed).map_err(refused)?;
     let most = limits::SIMULATED_ROWS / world.episode_length;
-    let episodes = match episodes.unwrap_or(entry.episodes) {
-        0 => Vec::new(),
-        count if count <= most => {
-            world.episodes(count, world.episode_length, seed).map_err(refused)?
-        }
-        count => {
-            return Err(Error::input(format!(
-                "{count} episodes are past the limit of {most} for this world"
-            )));
-        }
+    let count = episodes.unwrap_or(entry.episodes);
+    if count > most {
+        let message = format!("{count} episodes are past the limit of {most} for this world");
+        return Err(Error::input(message));
+    }
+    let play = |count| match count {
+        0 => Ok(Vec::new()),
+        _ => world.episodes(count, world.episode_length, seed).map_err(refused),
     };
+    // Episodes may end well before their greatest length, which a sample shows.
+    check_memory(&world, count * world.episode_length).or_else(|_| {
+        let sample = play(count.min(SAMPLED_EPISODES))?;
+        check_memory(&world, count * sample.iter().flatten().count() / sample.len().max(1))
+    })?;
+    let episodes = play(count)?;
     let weights = world.weights().unwrap_or_default().iter().copied();
     let true_weights: Vec<_> = world.features.names.iter().cloned().zip(weights).collect();
     let mut comment =
@@ -52,6 +58,13 @@ pub fn example(
         comment += &format!("\nTrue weights: {}", weights.join(","));
     }
     Ok(Example { problem: problem(&world, &episodes)?, true_weights, comment })
+}
+
+/// The bytes for each entry, feature value and step are measured, and include writing the tables.
+fn check_memory(world: &World, steps: usize) -> Result<(), Error> {
+    let bytes = 60 * world.mdp.entries() + 30 * world.features.values.len() + 85 * steps;
+    memory::check(bytes, "this example", "ask for a smaller size or fewer episodes")
+        .map_err(Error::input)
 }
 
 fn problem(world: &World, episodes: &[Vec<Step>]) -> Result<Problem, Error> {

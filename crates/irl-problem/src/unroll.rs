@@ -1,10 +1,30 @@
 //! A horizon, as one copy of the problem for each period, and the indices of those copies.
 
 use irl_grad::Features;
-use irl_table::{Error, limits};
+use irl_table::{Error, limits, memory};
 use mdp_core::{Dynamics, Mdp};
 
 use crate::{Definition, NONE, Problem, structure::Structure};
+
+const SHORTEN: &str = "shorten it, or use a discount below 1 instead";
+
+/// The memory that a job takes for each part of a model, as measured on unrolled ones.
+struct Footprint {
+    state: usize,
+    pair: usize,
+    entry: usize,
+}
+
+/// Unrolling, solving, and making the table of the solution.
+const SOLVING: Footprint = Footprint { state: 50, pair: 85, entry: 32 };
+/// Fitting to one goal, beyond holding the model.
+const FITTING: Footprint = Footprint { state: 190, pair: 30, entry: 36 };
+
+impl Footprint {
+    fn bytes(&self, mdp: &Mdp) -> usize {
+        self.state * mdp.states() + self.pair * mdp.pairs() + self.entry * mdp.entries()
+    }
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Unrolled {
@@ -16,6 +36,9 @@ pub(crate) struct Unrolled {
 impl Unrolled {
     pub fn new(structure: &Structure, features: &Features, horizon: usize) -> Result<Self, Error> {
         let Structure { mdp, dynamics, .. } = structure;
+        let bytes = (horizon + 1) * SOLVING.bytes(mdp);
+        memory::check(bytes, format_args!("a horizon of {horizon}"), SHORTEN)
+            .map_err(|refusal| Error::in_key("horizon", refusal))?;
         Ok(Self {
             mdp: mdp.unroll(horizon)?,
             dynamics: dynamics.unroll(mdp, horizon),
@@ -34,8 +57,7 @@ pub(crate) fn check_horizon(
         Some(horizon) => Err(Error::in_key(
             "horizon",
             format!(
-                "the horizon is {horizon}, past the limit of {longest} for a problem of this size; \
-                 shorten it, or use a discount below 1 instead"
+                "the horizon is {horizon}, past the limit of {longest} for a problem of this size; {SHORTEN}"
             ),
         )),
         None => Ok(()),
@@ -43,14 +65,29 @@ pub(crate) fn check_horizon(
 }
 
 impl Problem {
+    /// Refuses a fit that would run out of memory with so many `threads`, each on a goal of its own.
+    pub fn check_memory_to_fit(&self, threads: usize) -> Result<(), Error> {
+        let bytes =
+            FITTING.bytes(self.environment().mdp) * self.goals().len().clamp(1, threads.max(1));
+        let checked = match self.definition.horizon {
+            Some(horizon) => {
+                memory::check(bytes, format_args!("a fit with a horizon of {horizon}"), SHORTEN)
+            }
+            None => {
+                memory::check(bytes, "the fit", "use fewer states or threads, or a larger machine")
+            }
+        };
+        checked.map_err(Error::input)
+    }
+
     /// The index among [`states`](Self::states) of a state in any period.
     pub fn place_of(&self, state: usize) -> usize {
-        state % self.states().len()
+        self.environment().mdp.place(state)
     }
 
     /// The period of a state, counted from 0. Without a horizon there is only one.
     pub fn period_of(&self, state: usize) -> usize {
-        state / self.states().len()
+        self.environment().mdp.period(state)
     }
 
     /// The label of a state.
@@ -60,9 +97,7 @@ impl Problem {
 
     /// The index of a pair's action among [`actions`](Self::actions). An exit has none.
     pub fn action_of(&self, pair: usize) -> Option<usize> {
-        let actions = &self.structure.action_of_pair;
-        let past_horizon = self.definition.horizon.is_some_and(|last| pair >= last * actions.len());
-        let action = actions[pair % actions.len()];
-        (action != NONE && !past_horizon).then_some(action as usize)
+        let action = self.structure.action_of_pair[self.environment().mdp.original_pair(pair)?];
+        (action != NONE).then_some(action as usize)
     }
 }

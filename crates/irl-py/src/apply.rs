@@ -184,7 +184,9 @@ pub fn simulate(
     let options: SimulateOptions = keywords::parse(options)?;
     let (episodes, warnings) =
         subject.run("simulating", false, move |problem, expert, monitor| {
-            expert.place(&problem)?.simulate(&options, monitor)
+            // A cell becomes a NumPy code, and then a label in a data frame.
+            const FRAME_BYTES: usize = 20;
+            expert.place(&problem)?.simulation(&options)?.into_table(FRAME_BYTES, monitor)
         })?;
     if let Some(out) = out {
         out.write_table(py, &episodes)?;

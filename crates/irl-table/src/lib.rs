@@ -4,6 +4,7 @@ mod error;
 mod frame;
 mod labels;
 pub mod limits;
+pub mod memory;
 mod message;
 mod number;
 mod quote;

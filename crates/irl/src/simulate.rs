@@ -1,76 +1,272 @@
-//! New episodes from an agent.
+//! New episodes from an agent, a bounded number of rows at a time.
 
-use std::ops::ControlFlow;
+use std::{borrow::Cow, collections::BTreeMap, ops::ControlFlow, ops::Range, sync::Arc};
 
 use irl_grad::{Monitor, Progress};
 use mdp_core::{Start, Step, random_stream};
+use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 
 use crate::{
-    Agent, DEFAULT_SEED, Error, Frame, SimulateOptions, limits,
+    Agent, Column, DEFAULT_SEED, Error, Frame, SimulateOptions, limits, memory,
     starts::{Starts, cannot_start},
 };
 
 /// Draws of a start and a goal before concluding that none are connected.
 const MOST_DRAWS: u64 = 100;
+/// The most steps that are held at once.
+const BATCH_STEPS: usize = 1 << 19;
+/// The most numbers in the policies that are kept for later batches.
+const KEPT_PROBABILITIES: usize = 1 << 25;
+/// Where goals are too many for that, each batch plans afresh, and is this many times as large.
+const REPLANNING: usize = 16;
+/// The goals that are planned for between reports of progress.
+const GOALS_AT_ONCE: usize = 32;
 
-impl Agent<'_> {
+impl<'a> Agent<'a> {
     /// Plays episodes, as a demonstration table that the problem can read.
     pub fn simulate(&self, options: &SimulateOptions, monitor: Monitor) -> Result<Frame, Error> {
-        let &SimulateOptions { episodes: count, steps, .. } = options;
-        if !(1..=limits::SIMULATED_ROWS).contains(&count.saturating_mul(steps)) {
+        self.simulation(options)?.into_table(0, monitor)
+    }
+
+    /// The same episodes, to be played a batch at a time.
+    pub fn simulation(&'a self, options: &SimulateOptions) -> Result<Simulation<'a>, Error> {
+        let &SimulateOptions { episodes, steps, seed, .. } = options;
+        if !(1..=limits::SIMULATED_ROWS).contains(&episodes.saturating_mul(steps)) {
             return Err(Error::input(format!(
-                "asked for {count} episodes of {steps} steps; their product must lie between 1 and {}",
+                "asked for {episodes} episodes of {steps} steps; their product must lie between 1 and {}",
                 limits::SIMULATED_ROWS
             )));
         }
-        let (problem, seed) = (self.problem, options.seed.unwrap_or(DEFAULT_SEED));
-        let (mdp, probabilities) = (problem.environment().mdp, self.probabilities());
-        let starts = Starts::new(problem, options)?;
-        let mut episodes: Vec<Vec<Step>> = vec![Vec::new(); count];
+        let mdp = self.problem.environment().mdp;
+        let keeps_all = self.problem.goals().len() * mdp.pairs() <= KEPT_PROBABILITIES;
+        Ok(Simulation {
+            agent: self,
+            probabilities: self.probabilities(),
+            starts: Starts::new(self.problem, options)?,
+            seed: seed.unwrap_or(DEFAULT_SEED),
+            episodes,
+            steps: steps.min(mdp.horizon().unwrap_or(steps)),
+            batch_steps: if keeps_all { BATCH_STEPS } else { REPLANNING * BATCH_STEPS },
+            policies: BTreeMap::new(),
+            begun: 0,
+            unfinished: None,
+        })
+    }
+}
 
+/// Episodes that are being played. Each has its own random streams, so batches change no result.
+pub struct Simulation<'a> {
+    agent: &'a Agent<'a>,
+    probabilities: Cow<'a, [f64]>,
+    starts: Starts,
+    seed: u64,
+    episodes: usize,
+    steps: usize,
+    batch_steps: usize,
+    policies: BTreeMap<Option<u32>, Arc<Vec<f64>>>,
+    begun: usize,
+    unfinished: Option<Box<Player>>,
+}
+
+/// An episode under way.
+struct Player {
+    policy: Arc<Vec<f64>>,
+    at: Start,
+    rng: ChaCha8Rng,
+    steps_taken: usize,
+}
+
+/// Steps of one episode, and the means to go on if it is longer than a batch.
+type Played = (Vec<Step>, Option<Box<Player>>);
+
+impl Simulation<'_> {
+    /// The next rows of the table, or `None` after the last.
+    pub fn next_rows(&mut self, monitor: Monitor) -> Result<Option<Frame>, Error> {
+        let (first_episode, first_step, played) = match self.unfinished.take() {
+            Some(player) => {
+                self.report(self.begun - 1, monitor)?;
+                (self.begun - 1, player.steps_taken, vec![self.play(*player)])
+            }
+            None if self.begun == self.episodes => return Ok(None),
+            None => {
+                // Keeping an episode costs about as much as two of its steps.
+                let count = (self.batch_steps / (self.steps + 2)).max(1);
+                let batch = self.begun..self.episodes.min(self.begun + count);
+                self.begun = batch.end;
+                (batch.start, 0, self.begin(batch, monitor)?)
+            }
+        };
+        let (episodes, players): (Vec<_>, Vec<_>) = played.into_iter().unzip();
+        self.unfinished = players.into_iter().flatten().next();
+        let table = self.agent.problem.episode_table("simulation", &episodes);
+        // An episode that goes on has no row for its arrival yet.
+        let rows = if self.unfinished.is_some() { episodes[0].len() } else { table.rows() };
+        let [episode, step, ..] = self.agent.problem.definition().columns.headings();
+        let shift = |heading: &str| match heading {
+            _ if heading == episode => first_episode,
+            _ if heading == step => first_step,
+            _ => 0,
+        };
+        let columns = table.columns().iter();
+        Ok(Some(columns.fold(Frame::new("simulation"), |table, (heading, column)| {
+            table.with(heading, shifted(column, rows, shift(heading)))
+        })))
+    }
+
+    /// The whole table, unless it cannot fit beside a copy that takes `copy_bytes` for each cell.
+    pub fn into_table(mut self, copy_bytes: usize, monitor: Monitor) -> Result<Frame, Error> {
+        let mut columns: Vec<(String, Column)> = Vec::new();
+        let (mut rows, mut room) = (0, 0);
+        while let Some(batch) = self.next_rows(monitor)? {
+            rows += batch.rows();
+            if rows > room {
+                room = self.expected_rows(rows);
+                let cells = room * batch.columns().len();
+                let cure = "ask for fewer, or use the command, which writes them as it goes";
+                let job = format_args!("holding some {room} simulated rows");
+                memory::check(cells * (size_of::<u32>() + copy_bytes), job, cure)
+                    .map_err(Error::input)?;
+            }
+            if columns.is_empty() {
+                columns = batch.columns().into();
+                continue;
+            }
+            for ((_, whole), (_, part)) in columns.iter_mut().zip(batch.columns()) {
+                append(whole, part, room);
+            }
+        }
+        let with = |table: Frame, (heading, column): (String, _)| table.with(&heading, column);
+        Ok(columns.into_iter().fold(Frame::new("simulation"), with))
+    }
+
+    /// The rows of the whole table, judging by the `rows` so far.
+    fn expected_rows(&self, rows: usize) -> usize {
+        let most = self.episodes * (self.steps + 1);
+        match self.agent.problem.can_end() {
+            false => most,
+            true if self.unfinished.is_some() => most.min(2 * rows),
+            true if self.begun == self.episodes => rows,
+            true => most.min(rows * self.episodes / self.begun * 9 / 8),
+        }
+    }
+
+    /// Draws the starts of a batch, and plays from them.
+    fn begin(&mut self, batch: Range<usize>, monitor: Monitor) -> Result<Vec<Played>, Error> {
+        let mut played: Vec<Played> = batch.clone().map(|_| Played::default()).collect();
         // An episode that cannot take a step, as when its start is cut off, is drawn again.
         for draw in 0..MOST_DRAWS {
+            let seed = self.seed;
             let stream = |episode: usize, part: u64| {
                 random_stream(seed, (draw << 33) | (part << 32) | episode as u64)
             };
-            let unplayed = (0..count).filter(|&episode| episodes[episode].is_empty());
+            let unplayed =
+                batch.clone().filter(|&episode| played[episode - batch.start].0.is_empty());
             let mut drawn: Vec<_> =
-                unplayed.map(|at| (starts.draw(&mut stream(at, 0)), at)).collect();
+                unplayed.map(|at| (self.starts.draw(&mut stream(at, 0)), at)).collect();
             drawn.sort_unstable();
             let by_goal: Vec<_> = drawn.chunk_by(|a, b| a.0.goal == b.0.goal).collect();
-            let play = |group: &&[(Start, usize)]| {
-                let policy = self.plan(group[0].0.goal)?.policy;
-                let play = |&(start, episode): &(Start, usize)| {
-                    let rng = &mut stream(episode, 1);
-                    (
-                        episode,
-                        mdp_core::simulate(mdp, &probabilities, &policy, start, rng)
-                            .take(steps)
-                            .collect(),
-                    )
+            let mut done = batch.end - drawn.len();
+            for groups in by_goal.chunks(GOALS_AT_ONCE) {
+                self.report(done, monitor)?;
+                let play = |group: &&[(Start, usize)]| {
+                    let policy = self.policy(group[0].0.goal)?;
+                    let play = |&(at, episode): &(Start, usize)| {
+                        self.play(Player {
+                            policy: policy.clone(),
+                            at,
+                            rng: stream(episode, 1),
+                            steps_taken: 0,
+                        })
+                    };
+                    let episodes: Vec<_> = group.par_iter().map(play).collect();
+                    Ok((episodes, self.has_room(&policy).then_some(policy)))
                 };
-                Ok(group.par_iter().map(play).collect())
-            };
-            const BATCH: usize = 32;
-            for (batch, groups) in by_goal.chunks(BATCH).enumerate() {
-                let (done, total) = (batch * BATCH, Some(by_goal.len()));
-                let progress = Progress { stage: "simulating", done, total, objective: None };
-                if monitor(&progress) == ControlFlow::Break(()) {
-                    return Err(Error::Cancelled);
-                }
-                let played: Vec<Result<Vec<_>, Error>> = groups.par_iter().map(play).collect();
-                for group in played {
-                    group?.into_iter().for_each(|(episode, steps)| episodes[episode] = steps);
+                let outcomes: Vec<Result<_, Error>> = groups.par_iter().map(play).collect();
+                for (group, outcome) in groups.iter().zip(outcomes) {
+                    let (episodes, policy) = outcome?;
+                    if let Some(policy) = policy.filter(|policy| self.has_room(policy)) {
+                        self.policies.insert(group[0].0.goal, policy);
+                    }
+                    group
+                        .iter()
+                        .zip(episodes)
+                        .for_each(|((_, at), one)| played[at - batch.start] = one);
+                    done += group.len();
                 }
             }
-            if !episodes.iter().any(Vec::is_empty) {
-                return Ok(problem.episode_table("simulation", &episodes));
+            if played.iter().all(|(steps, _)| !steps.is_empty()) {
+                return Ok(played);
             }
-            if starts.start.is_some() && (starts.goal.is_some() || problem.goals().is_empty()) {
+            let has_no_goals = self.agent.problem.goals().is_empty();
+            if self.starts.start.is_some() && (self.starts.goal.is_some() || has_no_goals) {
                 break;
             }
         }
-        Err(cannot_start(problem, starts.start, starts.goal))
+        Err(cannot_start(self.agent.problem, self.starts.start, self.starts.goal))
+    }
+
+    fn policy(&self, goal: Option<u32>) -> Result<Arc<Vec<f64>>, Error> {
+        match self.policies.get(&goal) {
+            Some(kept) => Ok(kept.clone()),
+            None => Ok(Arc::new(self.agent.plan(goal)?.policy)),
+        }
+    }
+
+    /// Whether to keep one more policy for later batches.
+    fn has_room(&self, policy: &[f64]) -> bool {
+        self.begun < self.episodes && self.policies.len() * policy.len() <= KEPT_PROBABILITIES
+    }
+
+    /// Plays an episode on, for at most a batch of steps.
+    fn play(&self, mut player: Player) -> Played {
+        let mdp = self.agent.problem.environment().mdp;
+        let allowed = self.batch_steps.min(self.steps - player.steps_taken);
+        let Player { policy, at, rng, steps_taken } = &mut player;
+        let steps: Vec<Step> =
+            mdp_core::simulate(mdp, &self.probabilities, policy, *at, rng).take(allowed).collect();
+        *steps_taken += steps.len();
+        at.state = steps.last().and_then(|step| step.next).unwrap_or(at.state);
+        let has_next = || {
+            let ahead = &mut random_stream(0, 0);
+            mdp_core::simulate(mdp, &self.probabilities, policy, *at, ahead).next().is_some()
+        };
+        let goes_on = steps.len() == allowed && *steps_taken < self.steps && has_next();
+        (steps, goes_on.then(|| Box::new(player)))
+    }
+
+    fn report(&self, done: usize, monitor: Monitor) -> Result<(), Error> {
+        let total = Some(self.episodes);
+        match monitor(&Progress { stage: "simulating", done, total, objective: None }) {
+            ControlFlow::Break(()) => Err(Error::Cancelled),
+            ControlFlow::Continue(()) => Ok(()),
+        }
+    }
+}
+
+/// The first `rows` of a column, with its numbers raised by `shift`.
+fn shifted(column: &Column, rows: usize, shift: usize) -> Column {
+    match column {
+        Column::Indices(all) => {
+            Column::Indices(all[..rows].iter().map(|at| at + shift as u32).collect())
+        }
+        Column::Numbers(all) => {
+            Column::Numbers(all[..rows].iter().map(|at| at + shift as f64).collect())
+        }
+        Column::Coded(labels, codes) => Column::Coded(labels.clone(), codes[..rows].into()),
+    }
+}
+
+/// Adds a batch to a column that will have `room` rows. Every batch has the same kinds of column.
+fn append(whole: &mut Column, part: &Column, room: usize) {
+    fn extend<T: Copy>(whole: &mut Vec<T>, part: &[T], room: usize) {
+        whole.reserve_exact(room - whole.len());
+        whole.extend_from_slice(part);
+    }
+    match (whole, part) {
+        (Column::Numbers(whole), Column::Numbers(part)) => extend(whole, part, room),
+        (Column::Indices(whole), Column::Indices(part))
+        | (Column::Coded(_, whole), Column::Coded(_, part)) => extend(whole, part, room),
+        _ => unreachable!("batches have the same columns"),
     }
 }

@@ -109,6 +109,111 @@ fn a_table_sent_to_standard_output_keeps_what_that_holds() {
     assert!(sandbox.read("log").starts_with("old\nstate,action,"));
 }
 
+/// Runs a line of the shell, in which `$0` is the command.
+#[cfg(unix)]
+fn shell(sandbox: &Sandbox, line: &str) -> std::process::Output {
+    let mut shell = std::process::Command::new("sh");
+    shell
+        .args(["-c", line, env!("CARGO_BIN_EXE_irl")])
+        .current_dir(sandbox.path("."))
+        .output()
+        .unwrap()
+}
+
+#[cfg(unix)]
+#[test]
+fn redirected_streams_get_the_table_and_lose_nothing() {
+    let sandbox = Sandbox::with("garden");
+    sandbox.done("solve . --weights sun=1 --out table.csv");
+    for (redirection, kept) in [
+        ("/dev/stdout > log", ""),
+        ("/dev/stdout | cat > log", ""),
+        ("/dev/stderr 2>> log", "old\n"),
+        ("/dev/fd/3 3>> log", "old\n"),
+    ] {
+        shell(
+            sandbox.write("log", "old\n"),
+            &format!("$0 solve . --weights sun=1 --out {redirection}"),
+        );
+        assert!(
+            sandbox.read("log").starts_with(&(kept.to_owned() + &sandbox.read("table.csv"))),
+            "{redirection}"
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_dangling_link_leads_to_a_new_ordinary_file() {
+    let sandbox = Sandbox::with("garden");
+    shell(
+        &sandbox,
+        "mkdir runs; ln -s runs/next link.csv; ln -s new.csv runs/next; ln -s no/such lost; ln -s loop loop",
+    );
+    sandbox.done("solve . --weights sun=1 --out link.csv");
+    sandbox.done("solve . --weights sun=1 --out plain.csv");
+    let mode = |name| sandbox.path(name).metadata().unwrap().permissions();
+    assert!(sandbox.path("link.csv").is_symlink() && mode("runs/new.csv") == mode("plain.csv"));
+    for link in ["lost", "loop"] {
+        assert!(
+            sandbox
+                .refused(&format!("solve . --weights sun=1 --out {link}"))
+                .contains("cannot be written")
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_overwrite_leaves_the_old_problem_whole() {
+    let sandbox = Sandbox::empty();
+    sandbox.done("example satellite . --size 8 --episodes 2");
+    let files = || {
+        ["problem.toml", "transitions.csv", "features.csv", "demonstrations.csv"]
+            .map(|name| sandbox.read(name))
+    };
+    let old = files();
+    // The limit on a file's size lets the first tables through, and ends the run at the demonstrations.
+    let run = shell(
+        &sandbox,
+        "ulimit -f 200; $0 example satellite . --size 8 --seed 1 --episodes 5000 --overwrite",
+    );
+    assert!(!run.status.success() && files() == old);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_simulation_needs_little_memory_and_a_long_horizon_says_how_much() {
+    let sandbox = Sandbox::with("garden");
+    for size in ["--episodes 1 --steps 6000000", "--episodes 60000 --steps 100"] {
+        let line = format!(
+            "ulimit -v 300000; $0 simulate . --threads 1 --weights sun=1 {size} --out /dev/null"
+        );
+        assert!(shell(&sandbox, &line).status.success(), "{size}");
+    }
+    sandbox.edit("problem.toml", "discount", "horizon = 10000000\ndiscount");
+    let run = shell(&sandbox, "ulimit -v 2000000; $0 solve . --weights sun=1");
+    assert_eq!(run.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&run.stderr).contains("GB of memory"));
+}
+
+#[test]
+fn batches_leave_no_seam_in_a_simulation() {
+    let sandbox = Sandbox::with("garden");
+    for (episodes, steps) in [(2, 600_000), (7000, 100)] {
+        sandbox.done(&format!(
+            "simulate . --weights sun=1 --episodes {episodes} --steps {steps} --out played.csv"
+        ));
+        let played = sandbox.read("played.csv");
+        let expected = (0..episodes)
+            .flat_map(|episode| (0..=steps).map(move |step| format!("{episode},{step},")));
+        assert_eq!(played.lines().count(), 1 + episodes * (steps + 1));
+        assert!(played.lines().skip(1).zip(expected).all(|(row, start)| row.starts_with(&start)));
+        let score = sandbox.json("evaluate . --weights sun=1 --demonstrations played.csv");
+        assert_eq!(number(&score, "/choices"), (episodes * steps) as f64);
+    }
+}
+
 #[test]
 fn the_report_shows_a_label_as_typed() {
     let sandbox = Sandbox::with("garden");
