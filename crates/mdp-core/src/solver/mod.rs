@@ -394,6 +394,9 @@ impl<'m> Solver<'m> {
     }
 
     fn longest_episode(&mut self, task: Task) -> Result<f64, Singular> {
+        if let Some(horizon) = self.mdp.horizon() {
+            return Ok(horizon as f64 + 1.0);
+        }
         let mut steps = self.mdp.workspace().filled(1.0, self.mdp.states());
         self.solve_linear(task, &mut steps, 1e-6)?;
         let is_finite = steps.iter().all(|steps| (0.0..ENDLESS).contains(steps));
