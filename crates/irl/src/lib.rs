@@ -29,6 +29,7 @@ pub use irl_results::{
 };
 pub use irl_table::{
     Cell, Column, Differences, Error, Fault, Frame, Gaps, Known, Labels, Message, Place, Rows,
-    Sheet, Spacing, Spelling, Table, UNDECODED, Unmapped, limits, listed, message, option,
+    Sheet, Spacing, Spelling, Table, UNDECODED, Unmapped, limits, listed, memory, message, option,
     printable, quoted, same_heading,
 };
+pub use simulate::Simulation;
