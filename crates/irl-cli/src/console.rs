@@ -60,7 +60,7 @@ pub struct Seconds {
     /// Reading and validating the input.
     read: f64,
     /// Everything between the validated problem and the result.
-    compute: f64,
+    pub compute: f64,
 }
 
 pub struct Console {
