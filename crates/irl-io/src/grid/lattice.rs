@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use irl::Error;
+use irl::{Error, message, option};
 use rustc_hash::FxHashMap;
 
 use super::GridOptions;
@@ -41,18 +41,21 @@ impl Lattice {
     pub fn new(width: u32, height: u32, options: &GridOptions) -> Result<Self, Error> {
         let (side, ways) = (options.cell, options.moves.unwrap_or(MOVES.len()));
         if ways != 4 && ways != 8 {
-            return Err(Error::input(format!("--moves is {ways}; give 4 or 8")));
+            return Err(Error::input(message![
+                option("moves"),
+                format!(" is {ways}; give 4 or 8")
+            ]));
         }
         if side == 0 || side >= width.max(height) {
-            return Err(Error::input(format!(
-                "--cell is {side}; give at least 1, and less than the image's {width} x {height} pixels"
-            )));
+            let range =
+                format!("give at least 1, and less than the image's {width} x {height} pixels");
+            return Err(Error::input(message![option("cell"), format!(" is {side}; {range}")]));
         }
         let (columns, rows) = (width.div_ceil(side) as usize, height.div_ceil(side) as usize);
         if columns * rows > MOST_CELLS {
-            return Err(Error::input(format!(
-                "{columns} x {rows} cells is past the limit of {MOST_CELLS}; raise --cell"
-            )));
+            let excess =
+                format!("{columns} x {rows} cells is past the limit of {MOST_CELLS}; raise ");
+            return Err(Error::input(message![excess, option("cell")]));
         }
         Ok(Self { pixels: (width, height), side, columns, ways, open: vec![true; columns * rows] })
     }
@@ -65,14 +68,27 @@ impl Lattice {
             .collect();
         match self.open.contains(&true) {
             true => Ok(()),
-            false => Err(Error::input(
-                "every cell is blocked; the --blocked image must be black where it is open",
-            )),
+            false => Err(Error::input(message![
+                "every cell is blocked; the ",
+                option("blocked"),
+                " image must be black where it is open"
+            ])),
         }
     }
 
     pub fn cells(&self) -> usize {
         self.open.len()
+    }
+
+    /// The side of a cell, in pixels.
+    pub fn side(&self) -> f64 {
+        self.side.into()
+    }
+
+    /// The distance between two cells, in cells.
+    pub fn cells_apart(&self, a: usize, b: usize) -> f64 {
+        let ([ax, ay], [bx, by]) = (self.centre(a), self.centre(b));
+        (ax - bx).hypot(ay - by) / self.side()
     }
 
     pub fn has_diagonals(&self) -> bool {

@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use image::{DynamicImage, GenericImageView, ImageBuffer, Pixel, Rgb};
+use image::{DynamicImage, GenericImageView, ImageBuffer, Pixel, Rgba};
 use irl::Error;
 
 use super::{GridOptions, lattice::Lattice};
 use crate::{in_file, picture};
 
 const MOST_CLASSES: usize = 32;
+/// What an 8-bit level is multiplied by in 16 bits.
+const WIDENING: u16 = 257;
 
 /// Named features of cells, each less its mean so that the weight of length is the cost of
 /// average ground.
@@ -66,17 +68,24 @@ pub(super) fn describe(
     Ok(features)
 }
 
-/// The mean grey level of each cell of an image, from 0 to 1.
-pub(super) fn grey(lattice: &Lattice, path: &Path) -> Result<Vec<f64>, Error> {
-    let levels = matching(lattice, path)?.into_luma16();
-    Ok(cell_means(lattice, &levels, |pixel| f64::from(pixel.0[0]) / f64::from(u16::MAX)))
+/// The mean grey level of each cell of an image, from 0 to 1. What is transparent counts as black.
+fn grey(lattice: &Lattice, path: &Path) -> Result<Vec<f64>, Error> {
+    let levels = matching(lattice, path)?.into_luma_alpha16();
+    let share = |level: u16| f64::from(level) / f64::from(u16::MAX);
+    Ok(cell_means(lattice, &levels, |pixel| share(pixel[0]) * share(pixel[1])))
 }
 
 /// Each class's share of each cell. The commonest class is the reference, and has no feature.
 fn classes(lattice: &Lattice, path: &Path) -> Result<Vec<(String, Vec<f64>)>, Error> {
-    let map = matching(lattice, path)?.into_rgb8();
-    let mut counts = BTreeMap::<[u8; 3], usize>::new();
-    for pixel in map.pixels() {
+    let mut map = matching(lattice, path)?.into_rgba16();
+    let mut counts = BTreeMap::<[u16; 4], usize>::new();
+    for pixel in map.pixels_mut() {
+        // A colour that cannot be seen is whatever the painting program left there.
+        *pixel = if pixel[3] == 0 {
+            Rgba([0; 4])
+        } else {
+            Rgba([pixel[0], pixel[1], pixel[2], u16::MAX])
+        };
         *counts.entry(pixel.0).or_default() += 1;
         if counts.len() > MOST_CLASSES {
             let message = format!(
@@ -87,14 +96,26 @@ fn classes(lattice: &Lattice, path: &Path) -> Result<Vec<(String, Vec<f64>)>, Er
         }
     }
     let reference = counts.iter().max_by_key(|&(_, count)| count).map(|(&colour, _)| colour);
-    let share = |colour @ [red, green, blue]: [u8; 3]| {
-        let shares = cell_means(lattice, &map, |&pixel| f64::from(u8::from(pixel == Rgb(colour))));
-        (format!("class_{red:02x}{green:02x}{blue:02x}"), shares)
+    let is_deep = counts.keys().flatten().any(|level| level % WIDENING != 0);
+    let share = |colour: [u16; 4]| {
+        let shares = cell_means(lattice, &map, |&pixel| f64::from(pixel == Rgba(colour)));
+        (class_name(colour, is_deep), shares)
     };
     Ok(counts.into_keys().filter(|&colour| Some(colour) != reference).map(share).collect())
 }
 
-fn matching(lattice: &Lattice, path: &Path) -> Result<DynamicImage, Error> {
+fn class_name([red, green, blue, alpha]: [u16; 4], is_deep: bool) -> String {
+    match is_deep {
+        _ if alpha == 0 => "class_transparent".into(),
+        true if red == green && red == blue => format!("class_{red}"),
+        true => format!("class_{red:04x}{green:04x}{blue:04x}"),
+        false => {
+            format!("class_{:02x}{:02x}{:02x}", red / WIDENING, green / WIDENING, blue / WIDENING)
+        }
+    }
+}
+
+pub(super) fn matching(lattice: &Lattice, path: &Path) -> Result<DynamicImage, Error> {
     let layer = picture::open(path)?;
     let (found, (width, height)) = (layer.dimensions(), lattice.pixels);
     if found != lattice.pixels {
@@ -107,7 +128,7 @@ fn matching(lattice: &Lattice, path: &Path) -> Result<DynamicImage, Error> {
     Ok(layer)
 }
 
-fn cell_means<P: Pixel>(
+pub(super) fn cell_means<P: Pixel>(
     lattice: &Lattice,
     picture: &ImageBuffer<P, Vec<P::Subpixel>>,
     value: impl Fn(&P) -> f64,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -45,6 +45,9 @@ def grid(
     tracks: Path | None = None,
     *,
     columns: Mapping[str, str] | None = None,
+    ignore: Sequence[str] = (),
+    scale: float | None = None,
+    max_step: float | None = None,
     layer: Mapping[str, Path] | None = None,
     classes: Path | None = None,
     blocked: Path | None = None,
@@ -57,11 +60,15 @@ def grid(
     Args:
         image: The scene, as a PNG or JPEG file.
         cell: The side of a cell, in pixels.
-        tracks: A CSV file of `episode, x, y` and optionally `step`, in pixels from the top left.
+        tracks: A table of `x, y` in pixels from the top left, and optionally `episode, step`.
         columns: That file's own headings, as in `{"episode": "animal"}`.
+        ignore: Columns of that file that mean nothing here, despite their names.
+        scale: The pixels to one unit of `x` and `y`.
+        max_step: The longest plausible step between points, in pixels. By default it follows
+            from the pace of the tracks.
         layer: Further features by name, each from the grey level of an image.
         classes: An image with one flat colour for each class of terrain.
-        blocked: An image that is white where no one can go, and black elsewhere.
+        blocked: An image that is black or transparent, except where no one can go.
         moves: The moves from a cell: 4 or 8.
         no_goals: Tracks were cut off, and were not heading for where they end.
         discount: The discount.
@@ -72,6 +79,9 @@ def grid(
             "cell": cell,
             "tracks": tracks,
             "columns": list((columns or {}).items()),
+            "ignore": [ignore] if isinstance(ignore, str) else list(ignore),
+            "scale": scale,
+            "max_step": max_step,
             "layer": list((layer or {}).items()),
             "classes": classes,
             "blocked": blocked,

@@ -71,10 +71,8 @@ fn one_factorisation_serves_goals_with_and_without_actions() {
     for (lane, goal) in [3, 1].into_iter().enumerate() {
         let values = solve(&mdp, &Task { goal: Some(goal), ..task }).unwrap().values;
         let expected: Vec<f64> = values.iter().map(|value| value.exp()).collect();
-        assert!(
-            distance(&z.iter().map(|z| z[lane] / Routes::AT_GOAL).collect::<Vec<_>>(), &expected)
-                < 1e-6
-        );
+        let found: Vec<f64> = z.iter().map(|row| row[lane] / z[goal as usize][lane]).collect();
+        assert!(distance(&found, &expected) < 1e-6);
     }
 }
 
