@@ -106,7 +106,7 @@ fn traced(sandbox: &Sandbox, flags: &str) -> (String, String) {
 fn false_points_count_as_lost_ones() {
     let sandbox = Sandbox::with("park");
     // Single points and runs of three, which also fall on the ends of tracks.
-    let is_lost = |at: usize| at % 19 == 0 || at % 101 < 3;
+    let is_lost = |at: usize| at.is_multiple_of(19) || at % 101 < 3;
     let with = |lost: &dyn Fn(f64, f64) -> String| {
         rewrite(&sandbox, "episode,step,x,y", |at, [episode, step, x, y]| {
             format!(
@@ -185,6 +185,15 @@ fn a_count_is_refused_until_it_is_given_a_meaning() {
         number(&score, "/log_likelihood/choices")
     });
     assert_near(thrice, 3.0 * once, 1e-6);
+}
+
+#[test]
+fn a_short_jump_there_and_back_is_false_too() {
+    let sandbox = Sandbox::with("park");
+    let point = |at: u32| format!("{},{}\n", 4 + 8 * at, if at == 9 { 119 } else { 100 });
+    sandbox.write("changed.csv", format!("x,y\n{}", (0..20).map(point).collect::<String>()));
+    assert!(traced(&sandbox, "").1.contains("reaches, left out: 1"));
+    assert!(states(&sandbox).split(' ').all(|state| state.ends_with("y12")));
 }
 
 #[test]

@@ -78,7 +78,11 @@ pub(super) fn clean(
     for track in &tracks {
         let own_pace =
             quantile(stretches(track).iter().map(|stretch| stretch.least).collect(), 0.5);
-        let parts = best_chain(track, reach_at(own_pace.unwrap_or(0.0)), lattice);
+        let reach = reach_at(own_pace.unwrap_or(0.0));
+        let mut parts = best_chain(track, reach, lattice);
+        if max_step.is_none() {
+            parts.iter_mut().for_each(|part| drop_spikes(part, reach));
+        }
         splits += parts.len().saturating_sub(1);
         kept.extend(parts);
     }
@@ -163,6 +167,22 @@ fn best_chain(track: &[Point], reach: Reach, lattice: &Lattice) -> Vec<Vec<Point
         }
     }
     parts
+}
+
+/// Leaves out each point that is too near for one step to be implausible, but whose way there and
+/// straight back is.
+fn drop_spikes(track: &mut Vec<Point>, reach: Reach) {
+    let detour = |[before, point, after]: &[Point; 3]| {
+        let is_far = reach.strain(before, point) + reach.strain(point, after) > 1.0;
+        let extra = before.distance(point) + point.distance(after) - before.distance(after);
+        if is_far && extra > reach.step / 2.0 { extra } else { 0.0 }
+    };
+    let detours: Vec<f64> =
+        [0.0; 2].into_iter().chain(track.array_windows().map(detour)).chain([0.0; 2]).collect();
+    // A spike makes its neighbours look like detours too, but smaller ones.
+    let mut is_spike =
+        detours.array_windows().map(|[before, own, after]| own > before && own >= after);
+    track.retain(|_| is_spike.next() != Some(true));
 }
 
 /// Cells off the map count as well.
