@@ -43,6 +43,7 @@ impl Subject {
     ) -> Result<(Problem, Option<Model>), Error> {
         let model = self.model.as_ref().map(irl_io::load_model).transpose()?;
         let problem = console.watch("reading", |_| file.read(Keep::Counts))?;
+        problem.notes().iter().for_each(|note| console.note(note));
         console.warn(problem.warnings());
         Ok((problem, model))
     }

@@ -9,6 +9,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use irl::{Error, Monitor, Progress, Spelling, Warning, printable};
+use irl_io::Output;
 use serde::Serialize;
 use serde_json::{Serializer, ser::Formatter};
 
@@ -136,7 +137,11 @@ impl Console {
             #[serde(skip_serializing_if = "Option::is_none")]
             seconds: Option<Seconds>,
         }
-        let mut out = BufWriter::new(io::stdout().lock());
+        // A table or a model that went to standard output must stay whole there.
+        let mut out = BufWriter::<Box<dyn Write>>::new(match Output::has_taken_standard_output() {
+            true => Box::new(io::stderr().lock()),
+            false => Box::new(io::stdout().lock()),
+        });
         let written = match self.flags.json {
             true => Timed { object: object(), seconds }
                 .serialize(&mut Serializer::with_formatter(&mut out, Printable))

@@ -42,6 +42,7 @@ pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
 
     let keep = arguments.options.or(&file.definition.fit).keep();
     let problem = console.watch("reading", |_| file.read(keep))?;
+    problem.notes().iter().for_each(|note| console.note(note));
     let (model, seconds) =
         console.compute("fitting", |monitor| irl::fit(&problem, &arguments.options, monitor))?;
 

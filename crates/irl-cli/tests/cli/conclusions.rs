@@ -206,3 +206,22 @@ fn algorithm_1_starts_where_values_are_finite() {
         assert!(run.err.contains("did not converge"), "{}", run.err);
     }
 }
+
+#[test]
+fn fractional_weights_count_in_records_scores_and_the_report() {
+    let (whole, weighted) = (Sandbox::with("machines"), Sandbox::with("machines"));
+    let log = weighted.read("log.csv").replace('\n', ",0.0625\n").replacen("0.0625", "share", 1);
+    weighted.write("log.csv", log).edit("problem.toml", "", "weight = 'share'\n");
+    let fit = weighted.json("fit . --prior none --out model.irl --report page.html");
+    assert_eq!(fit["choices"], 62.5);
+    let deviance = -2.0 * number(&fit, "/log_likelihood/total");
+    assert_near(number(&fit, "/bic"), deviance + 4.0 * 62.5_f64.ln(), 1e-9);
+    assert!(weighted.read("page.html").contains("<dt>Choices</dt><dd>62.50</dd>"));
+
+    std::fs::copy(weighted.path("model.irl"), whole.path("model.irl")).unwrap();
+    let [whole, weighted] = [whole, weighted].map(|at| at.json("evaluate . --model model.irl"));
+    assert_eq!([&whole["choices"], &weighted["choices"]].map(|n| n.to_string()), ["1000", "62.5"]);
+    for bits in ["/bits_per_choice/model", "/bits_per_choice/uniform"] {
+        assert_near(number(&weighted, bits), number(&whole, bits), 1e-9);
+    }
+}

@@ -5,6 +5,7 @@ A keyword that is `None` counts as left out.
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
@@ -71,7 +72,12 @@ class Definition(TypedDict, total=False):
 
     terminal: Iterable[Hashable] | Hashable
     goals: Iterable[Hashable] | Hashable
+    starts: Mapping[Any, float] | Series | None
     horizon: int | None
+    first_step: float | str | datetime.date | pd.Period | datetime.timedelta | None
+    gaps: Literal["ignore", "missing"] | None
+    encoding: str | None
+    ignore: Iterable[Hashable] | Hashable
     recorded_actions: bool | None
     unseen_actions: Literal["unavailable"] | None
     columns: Mapping[str, Hashable] | None
@@ -100,7 +106,10 @@ def _by_label(given: object) -> object:
 def _headings(given: object) -> object:
     if not isinstance(given, Mapping):
         return given
-    return {role: label(heading) for role, heading in given.items()}
+    return {
+        role: _headings(heading) if isinstance(heading, Mapping) else label(heading)
+        for role, heading in given.items()
+    }
 
 
 def spelt(keywords: Any) -> dict[str, Any]:
@@ -116,7 +125,9 @@ _SPELLERS: dict[str, Any] = {
     "fit": lambda given: spelt(given) if isinstance(given, Mapping) else given,
     "fix": _by_label,
     "goals": labels,
+    "ignore": labels,
     "inducing": labels,
+    "starts": _by_label,
     "terminal": labels,
     "weights": _by_label,
 }

@@ -134,6 +134,7 @@ impl Job<'_> {
 }
 
 fn check_size(problem: &Problem) -> Result<(), Error> {
+    problem.check_memory_to_fit(rayon::current_num_threads())?;
     match problem.feature_names().len() + problem.environment().outcomes() {
         ..=limits::PARAMETERS => Ok(()),
         parameters => Err(Error::input(format!(
