@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from ._foreign import as_numpy, is_sparse, stored
 from ._labels import index, text, texts
 from ._tables import is_among, take
 
@@ -38,7 +39,7 @@ def entries(given: Any, layout: str | None, pairs: tuple[ArrayLike, ArrayLike] |
     """Reads transition probabilities in any of their forms."""
     if layout is not None and (layout := layout.replace(" ", "")) not in _AXES:
         raise ValueError(f'there is no layout "{layout}"; give {_either(_AXES)}')
-    if isinstance(given, list | tuple) and given and all(map(_is_sparse, given)):
+    if isinstance(given, list | tuple) and given and all(map(is_sparse, given)):
         if layout not in (None, "a,s,s'") or pairs is not None:
             raise ValueError('a list of sparse matrices has one for each action, as in "a,s,s\'"')
         return _by_action(given)
@@ -67,11 +68,8 @@ def _either(layouts: Iterable[str]) -> str:
     return " or ".join(f'"{layout}"' for layout in layouts)
 
 
-def _is_sparse(array: object) -> bool:
-    return hasattr(array, "tocoo")
-
-
 def _real(given: Any, name: str) -> NDArray[Any]:
+    given = as_numpy(given)
     array = np.asarray(given)
     if np.ma.is_masked(given):
         raise ValueError(f"the {name} have masked values; fill them in")
@@ -84,15 +82,14 @@ def _real(given: Any, name: str) -> NDArray[Any]:
 
 
 def _nonzero(given: Any) -> tuple[tuple[int, ...], Sequence[Indices], NDArray[Any]]:
-    if not _is_sparse(given):
+    if not is_sparse(given):
         dense = np.atleast_1d(_real(given, "transitions"))
         at = np.nonzero(dense)
         return dense.shape, at, dense[at].astype(np.float64)
-    sparse = given.tocoo()
-    values = _real(sparse.data, "transitions").astype(np.float64)
-    stored = values != 0
-    axes = (sparse.row, sparse.col) if sparse.ndim == 2 else sparse.coords
-    return sparse.shape, [axis[stored] for axis in axes], values[stored]
+    axes, values = stored(given)
+    values = _real(values, "transitions").astype(np.float64)
+    kept = values != 0
+    return tuple(given.shape), [axis[kept] for axis in axes], values[kept]
 
 
 def _by_action(matrices: Sequence[Any]) -> Entries:
@@ -114,7 +111,7 @@ def _by_pair(
 ) -> Entries:
     (rows, states), (row, successor) = shape, at
     if pairs is not None:
-        given = [np.asarray(part) for part in pairs]
+        given = [_real(part, "pairs") for part in pairs]
         if layout is not None:
             raise ValueError("pairs and layout both give the order of the rows; leave one out")
         if len(given) != 2 or not all(_are_indices(part, rows) for part in given):
@@ -189,7 +186,7 @@ class Axes:
 
     def features(self, given: Any, feature_names: Iterable[Hashable] | None) -> pd.DataFrame:
         """The table of features that are indexed `[s]`, `[s,k]`, `[s,a,k]` or `[pair,k]`."""
-        if _is_sparse(given):
+        if is_sparse(given):
             raise ValueError("give the features as a dense array, or none for a reward per state")
         values = _real(given, "features").astype(np.float64, copy=False)
         values = values[:, None] if values.ndim == 1 else values
@@ -199,6 +196,8 @@ class Axes:
             keys, values = self._by_pair(state, action, values.reshape(len(state), values.shape[2]))
         elif values.shape[:-1] == (states,):
             keys = {"state": _coded(self.states, np.arange(states))}
+            if values.shape[1] == actions and np.isneginf(values).any():
+                raise ValueError("give rewards R[s,a] as the one feature R[..., None]")
             if (
                 pairs is not None
                 and len(pairs[0]) == states
@@ -209,7 +208,7 @@ class Axes:
             keys, values = self._by_pair(*pairs, values)
         else:
             raise ValueError(
-                f"the features have the shape {np.shape(given)}; give ({states}, k) for states, or "
+                f"the features have the shape {values.shape}; give ({states}, k) for states, or "
                 f"({states}, {actions}, k) for states and actions"
             )
         columns = names(feature_names, values.shape[1], "feature_names")
@@ -246,6 +245,19 @@ class Axes:
             raise ValueError(f"the positions have the shape {points.shape}; give ({states}, 2)")
         state = _coded(self.states, np.arange(states))
         return pd.DataFrame({"state": state, "x": points[:, 0], "y": points[:, 1]})
+
+
+def available(transitions: pd.DataFrame, features: object) -> pd.DataFrame:
+    """The transitions, less the pairs that have a feature of minus infinity."""
+    pair = ["state", "action"]
+    if not isinstance(features, pd.DataFrame) or not {*pair} <= {*features} & {*transitions}:
+        return transitions
+    values = features.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan)
+    closed = np.isneginf(values).any(axis=1)
+    if not closed.any():
+        return transitions
+    pairs = pd.MultiIndex.from_frame(transitions[pair])
+    return transitions[~pairs.isin(pd.MultiIndex.from_frame(features.loc[closed, pair]))]
 
 
 def _coded(labels: pd.Index[Any], codes: Indices) -> Any:

@@ -9,6 +9,20 @@ import numpy as np
 import pandas as pd
 
 _PAIR = ["state", "action"]
+# The wrappers whose `step` hands the reward on as it is.
+_KEEP_REWARDS = {
+    "ActionWrapper",
+    "Autoreset",
+    "HumanRendering",
+    "ObservationWrapper",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "RecordVideo",
+    "RenderCollection",
+    "TimeLimit",
+    "Wrapper",
+}
 
 
 def outcomes(source: Any) -> pd.DataFrame:
@@ -66,7 +80,46 @@ def transitions(listed: pd.DataFrame, dynamics: str) -> pd.DataFrame:
     return listed[[*_PAIR, "next_state", *further[dynamics]]]
 
 
-def rewards(listed: pd.DataFrame) -> pd.DataFrame:
+def starts(source: Any) -> dict[int, float] | None:
+    """The environment's own start distribution, if it has one."""
+    shares = getattr(_bare(source), "initial_state_distrib", None)
+    if shares is None:
+        return None
+    return {int(state): float(shares[state]) for state in np.flatnonzero(shares)}
+
+
+def _wrappers(source: Any) -> list[Any]:
+    """The wrappers around an environment, the innermost first."""
+    if source is _bare(source) or not hasattr(source, "env"):
+        return []
+    return [*_wrappers(source.env), source]
+
+
+def _stepper(wrapper: Any) -> str:
+    """The name of the class whose `step` a wrapper runs."""
+    return next(kind.__name__ for kind in type(wrapper).__mro__ if "step" in vars(kind))
+
+
+def bypassed(source: Any) -> list[str]:
+    """A warning for each wrapper that changes actions or observations, as the table does not."""
+    return [
+        f"the table knows nothing of {type(wrapper).__name__}, so states and actions are those of "
+        "the bare environment; if that is meant, give environment.unwrapped"
+        for wrapper in _wrappers(source)
+        if _stepper(wrapper) in ("ActionWrapper", "ObservationWrapper")
+    ]
+
+
+def rewards(source: Any, listed: pd.DataFrame) -> pd.DataFrame:
     """The expected reward of each state-action pair, as a table of one feature."""
-    weighted = listed.assign(reward=listed.reward * listed.probability)
+    reward = listed.reward
+    for wrapper in _wrappers(source):
+        if _stepper(wrapper) == "RewardWrapper":
+            reward = reward.map({own: float(wrapper.reward(own)) for own in reward.unique()})
+        elif _stepper(wrapper) not in _KEEP_REWARDS:
+            raise ValueError(
+                f"{type(wrapper).__name__} may change rewards in a way that no table shows; give "
+                "the rewards as features, or environment.unwrapped for those of the table"
+            )
+    weighted = listed.assign(reward=reward * listed.probability)
     return weighted.groupby(_PAIR, sort=False)[["reward"]].sum().reset_index()

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+
+from ._foreign import is_tensor
 
 
 def text(label: object) -> str:
@@ -15,6 +17,8 @@ def text(label: object) -> str:
         return np.format_float_positional(float(label), trim="-")
     if isinstance(label, tuple):
         return f"({', '.join(map(text, label))})"
+    if not isinstance(label, str | int) and is_tensor(label):
+        return text(cast(Any, label).tolist())
     return str(label).strip()
 
 
@@ -27,7 +31,8 @@ def texts(labels: pd.Index[Any]) -> list[str]:
 
 def index(labels: Iterable[Hashable], name: str | None = None) -> pd.Index[Any]:
     """An index in which a tuple is one label."""
-    return pd.Index(list(labels), name=name, tupleize_cols=False)
+    given = cast(Any, labels).tolist() if is_tensor(labels) else list(labels)
+    return pd.Index(given, name=name, tupleize_cols=False)
 
 
 class Originals:

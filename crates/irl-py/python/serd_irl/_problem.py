@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 
 from . import _arrays, _build, _gymnasium, _native, _tables
 from ._arrays import Axes, Layout
+from ._errors import warn
 from ._labels import Originals, index
-from ._options import Definition, spelt
+from ._options import Definition
 from ._shapes import Columns, Given, Path
 from ._tables import Demonstrations, Table
 
@@ -46,7 +47,7 @@ class Problem:
         positions: Table | None = None,
         **definition: Unpack[Definition],
     ) -> Problem:
-        """Makes a problem from frames, dictionaries of columns, or CSV files.
+        """Makes a problem from pandas, polars or Arrow frames, dictionaries of columns, or files.
 
         Args:
             transitions: `state, action, next_state`, and then `probability` if the dynamics are
@@ -60,7 +61,7 @@ class Problem:
             **definition: The other keys of a problem file, such as `terminal` and `horizon`.
         """
         tables = {"transitions": transitions, "features": features, "positions": positions}
-        keys = spelt({"discount": discount, **definition})
+        keys = _build.keys({"discount": discount, **definition})
         return cls(*_build.from_tables(tables, demonstrations, keys))
 
     @classmethod
@@ -80,13 +81,14 @@ class Problem:
         positions: ArrayLike | Table | None = None,
         **definition: Unpack[Definition],
     ) -> Problem:
-        """Makes a problem from NumPy arrays or SciPy sparse matrices.
+        """Makes a problem from NumPy arrays, tensors or SciPy sparse matrices.
 
         Args:
             transitions: Probabilities, as an array with three axes, a matrix with a row for each
                 state-action pair, or a list of sparse matrices with one for each action. An action
                 whose probabilities are all zero is unavailable. Sparse input stays sparse.
             features: Indexed `[s,k]` or `[s,a,k]`, or `[pair,k]` beside `pairs`; or a table.
+                Minus infinity makes an action unavailable.
             demonstrations: A table, or a list of (state, action) for each episode.
             discount: From 0 to 1.
             layout: The order of the axes, or of a matrix's rows. It may be left out where the
@@ -104,7 +106,7 @@ class Problem:
         if dynamics not in ("known", "free"):
             raise ValueError(f'dynamics is {dynamics!r}; give "known" or "free"')
         found = _arrays.entries(transitions, layout, pairs)
-        keys = spelt({"discount": discount, **definition})
+        keys = _build.keys({"discount": discount, **definition})
         axes = Axes(
             _arrays.names(states, found.states, "states"),
             _arrays.names(actions, found.actions, "actions"),
@@ -140,7 +142,7 @@ class Problem:
         Args:
             environment: The environment, wrapped or not, or its table.
             features: As in `from_arrays`, or "reward" for one feature of that name: the
-                environment's own expected reward.
+                environment's own expected reward, after its reward wrappers.
             demonstrations: A table, or a list of (state, action) for each episode.
             discount: From 0 to 1.
             dynamics: "known" takes the table's probabilities, and "free" learns each pair's.
@@ -149,12 +151,16 @@ class Problem:
             feature_names: A name for each feature, in place of its index.
             positions: Each state's x and y, for the maps of a report.
             **definition: The other keys of a problem file. Unless it is given, `terminal` holds
-                the states in which the table ends an episode.
+                the states in which the table ends an episode, and `starts` the environment's own
+                start distribution.
         """
         listed = _gymnasium.outcomes(environment)
         if definition.get("terminal") is None:
             definition["terminal"] = _gymnasium.terminal(environment, listed)
-        keys = spelt({"discount": discount, **definition})
+        if definition.get("starts") is None:
+            definition["starts"] = _gymnasium.starts(environment)
+        warn(_gymnasium.bypassed(environment))
+        keys = _build.keys({"discount": discount, **definition})
         states, actions = (
             index(listed[kind].unique()).sort_values() for kind in ("state", "action")
         )
@@ -162,7 +168,7 @@ class Problem:
         listed = listed[~listed.state.isin(states[axes.is_terminal])]
         table = _gymnasium.transitions(listed, dynamics)
         if isinstance(features, str) and features == "reward":
-            features = _gymnasium.rewards(listed)
+            features = _gymnasium.rewards(environment, listed)
         built = _build.on_axes(
             axes, table, features, feature_names, positions, demonstrations, keys
         )
@@ -194,6 +200,11 @@ class Problem:
         horizon: int | None = self._definition["horizon"]
         return horizon
 
+    @property
+    def notes(self) -> list[str]:
+        """How the tables were read, where that is worth a look: ignored columns, gaps, dead ends."""
+        return self._native.notes()
+
     def with_demonstrations(self, demonstrations: Demonstrations) -> Problem:
         """The same problem with other demonstrations."""
         native = self._native.with_demonstrations(self._episodes(demonstrations))
@@ -204,7 +215,7 @@ class Problem:
     ) -> Problem:
         """The same tables under another discount, or other keys. `None` clears a key."""
         changes = {"discount": self.discount if discount is None else discount, **definition}
-        return Problem(self._native.replace(spelt(changes)), self._originals)
+        return Problem(self._native.replace(_build.keys(changes)), self._originals)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Its tables, under the keywords of `from_tables`. Episodes are numbered afresh."""
@@ -232,7 +243,8 @@ class Problem:
 
     def _episodes(self, demonstrations: Demonstrations) -> Given:
         headings = _build.headings_of(self._definition)
-        return _tables.native(_tables.demonstrations(demonstrations, headings), headings.values())
+        table = _tables.demonstrations(demonstrations, headings, self._definition["first_step"])
+        return _tables.native(table, headings)
 
     def _frame(self, columns: Columns) -> pd.DataFrame:
         """A native table, in the user's labels."""
