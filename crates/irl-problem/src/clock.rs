@@ -64,11 +64,13 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub fn new(differences: &Differences, definition: &Definition, has_dates: bool) -> Self {
+    /// `dates` holds some of the steps if they are dates, and is otherwise empty.
+    pub fn new(differences: &Differences, definition: &Definition, dates: &[f64]) -> Self {
         let origin = definition.horizon.and(definition.first_step).and_then(FirstStep::shared);
         // A shared clock tells the period, however many are missing.
         let gaps = definition.gaps.or(origin.map(|_| Gaps::Missing));
-        Self { spacing: differences.spacing(gaps, has_dates), origin }
+        let spacing = differences.spacing(gaps, !dates.is_empty());
+        Self { spacing: spacing.on_calendar(dates.iter().copied()), origin }
     }
 
     /// Whether two clocks give these differences the same meaning.

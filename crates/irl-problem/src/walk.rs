@@ -119,8 +119,9 @@ fn pass<S: Sink>(
     if held.is_empty() {
         return Err(rows.sheet.no_rows());
     }
-    let clock =
-        Clock::new(&clock::differences(&held, are_separate, has_dates), definition, has_dates);
+    let dates: Vec<f64> =
+        held.iter().take(FIRST_ROWS).map(|row| row.step).filter(|_| has_dates).collect();
+    let clock = Clock::new(&clock::differences(&held, are_separate, has_dates), definition, &dates);
 
     let mut chain = Chain::new(layout, rows.vocabulary, shape, clock, sink);
     // While rows are still to come, a fault may be an artefact of their order.
@@ -153,7 +154,7 @@ fn pass<S: Sink>(
     let sheet = &mut rows.sheet;
     sheet.finish()?;
     let differences = &chain.seen.differences;
-    let last_clock = Clock::new(differences, definition, has_dates);
+    let last_clock = Clock::new(differences, definition, &dates);
     if may_retry && !clock.agrees(last_clock, differences, has_horizon) {
         return Ok(None);
     }

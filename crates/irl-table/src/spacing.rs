@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::DAY;
+use crate::time::{DAY, day_of_month};
 
 /// Differences this close are equal, as calendar months are, or frames with rounded times.
 const EQUAL: f64 = 1.15;
 /// From here on, a difference rounds to more than one period.
 const LONGER: f64 = 1.5;
 const MONTH: f64 = 365.2425 / 12.0 * DAY;
+/// Periods that are as long as some month, but may not follow the calendar.
+const FIXED: [f64; 2] = [28.0 * DAY, 30.0 * DAY];
 
 /// What a difference between steps means when it is larger than the smallest.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,7 +113,7 @@ impl Differences {
         let single = within(0.0, LONGER * usual.unwrap_or(smallest));
         let mut period = Bin::total(single.clone()).mean();
         let months = (period / MONTH).round();
-        let is_fixed = single.count() == 1 && [28.0 * DAY, 30.0 * DAY].contains(&period);
+        let is_fixed = single.count() == 1 && FIXED.contains(&period);
         if are_dates && !is_fixed && (period - months * MONTH).abs() < 3.0 * DAY * months.min(1.0) {
             period = months * MONTH;
         }
@@ -135,6 +137,17 @@ pub struct Spacing {
 }
 
 impl Spacing {
+    /// The spacing in calendar months, if the `dates` show that 28 or 30 days were one such.
+    pub fn on_calendar(self, dates: impl Iterator<Item = f64> + Clone) -> Self {
+        let share_a_day = |shift: f64| {
+            let mut days = dates.clone().map(|date| day_of_month(date + shift));
+            days.next().is_some_and(|first| days.all(|day| day == first))
+        };
+        // The ends of months are each followed by a first.
+        let is_month = FIXED.contains(&self.period) && (share_a_day(0.0) || share_a_day(DAY));
+        if is_month { Self { period: MONTH, ..self } } else { self }
+    }
+
     /// Whether some period is missing between two steps this far apart.
     #[inline(always)]
     pub fn is_gap(self, difference: f64) -> bool {

@@ -77,6 +77,10 @@ pub(crate) fn read_duration(text: &str) -> Option<f64> {
     Some(f64::from(days) * DAY + seconds)
 }
 
+pub(crate) fn day_of_month(seconds: f64) -> Option<i8> {
+    Some(Offset::UTC.to_datetime(Timestamp::from_second(seconds as i64).ok()?).day())
+}
+
 /// The inverse of [`read_date`].
 pub fn write_date(seconds: f64) -> String {
     let time = Timestamp::from_microsecond((seconds * 1e6).round() as i64);

@@ -51,6 +51,11 @@ fn input() {
 }
 
 #[test]
+fn records() {
+    check("records.toml");
+}
+
+#[test]
 fn routes() {
     check("routes.toml");
 }

@@ -3,6 +3,7 @@
 mod model_files;
 mod ordinary;
 mod properties;
+mod records;
 mod round_trips;
 
 use std::{fs, path::Path};

@@ -12,6 +12,13 @@ fn each_cell(text: &str, change: impl Fn(usize, &str) -> String) -> Vec<u8> {
     })
 }
 
+fn aligned(text: &str, start: impl Fn(usize) -> String) -> Vec<u8> {
+    each_line(text, |row, line| {
+        let cells = line.split(',').map(|cell| if cell.is_empty() { "NA" } else { cell });
+        cells.fold(start(row), |line, cell| format!("{line}{cell:>12}"))
+    })
+}
+
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
 }
@@ -19,7 +26,31 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn every_ordinary_form_gives_the_clean_result() {
     type Form = (&'static str, fn(&str) -> Vec<u8>);
-    let forms: [Form; 17] = [
+    let forms: [Form; 26] = [
+        ("bars", |text| text.replace(',', " | ").into()),
+        ("single spaces", |text| text.replace(',', " ").into()),
+        ("aligned columns", |text| aligned(text, |_| String::new())),
+        ("R's row names", |text| {
+            aligned(text, |row| if row == 0 { String::new() } else { format!("\"{row}\"") })
+        }),
+        ("NumPy's comment mark", |text| {
+            aligned(text, |row| if row == 0 { "#" } else { "" }.into())
+        }),
+        ("gzip", |text| {
+            let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+            std::io::Write::write_all(&mut packed, text.as_bytes()).unwrap();
+            packed.finish().unwrap()
+        }),
+        ("Stata's point", |text| {
+            each_cell(text, |_, cell| if cell.is_empty() { "." } else { cell }.into())
+        }),
+        ("fractions", |text| text.replace("0.875", "7/8").replace("-0.25", "-1 / 4").into()),
+        ("exponents in labels", |text| match text.contains("next_state") {
+            true => text.into(),
+            false => each_cell(text, |_, cell| {
+                cell.parse::<u8>().map_or(cell.into(), |whole| format!("{whole}.000e+00"))
+            }),
+        }),
         ("semicolons", |text| text.replace(',', ";").into()),
         ("decimal commas", |text| text.replace(',', ";").replace('.', ",").into()),
         ("tabs", |text| text.replace(',', "\t").into()),
@@ -183,4 +214,61 @@ fn new_demonstrations_replace_the_goals_of_the_old() {
     assert_eq!(goals(&problem), ["3", "港"]);
     // The harbour has no actions, so it can only be a goal.
     assert_eq!(goals(&problem.with_demonstrations(&mut table, irl::Keep::Counts).unwrap()), ["港"]);
+}
+
+#[test]
+fn each_table_is_found_in_a_workbook() {
+    let [book, clean] = ["workbook", "garden"].map(|name| read(&fixture(name)).unwrap());
+    assert_eq!(fingerprint(&book), fingerprint(&clean));
+}
+
+#[test]
+fn a_label_declared_with_an_exponent_is_found_without() {
+    let declared = with_tables(&fixture("garden"), |text| {
+        let large = if text.contains("next_state") { "1e+05" } else { "100000" };
+        each_cell(text, |_, cell| if cell == "3" { large } else { cell }.into())
+    });
+    assert_eq!(
+        fingerprint(&read(&declared).unwrap()),
+        fingerprint(&read(&fixture("garden")).unwrap())
+    );
+}
+
+#[test]
+fn other_encodings_are_named_unless_their_letters_are_ignored() {
+    let with = |keys: &str, log: &[u8]| {
+        let mut files = garden_with("demonstrations.csv", "");
+        files.last_mut().unwrap().1.extend(log);
+        files.iter_mut().find(|file| file.0 == "problem.toml").unwrap().1.extend(keys.bytes());
+        read(&files).map(|problem| problem.demonstrations().unwrap().episode_count())
+    };
+    assert_eq!(with("", b"episode,state,action,\xe9t\xe9\na,1,go,caf\xe9\n"), Ok(1));
+    let two = b"episode,state,action\ncaf\xe9,1,go\ncaf\xe8,1,go\n";
+    assert!(with("", two).unwrap_err().to_string().contains("encoding = "));
+    assert_eq!(with("encoding = \"latin-1\"", two), Ok(2));
+    assert!(with("encoding = \"runes\"", two).unwrap_err().to_string().contains("no encoding"));
+}
+
+#[test]
+fn a_refusal_names_the_real_cause() {
+    let log = "demonstrations.csv";
+    for (name, text, cause) in [
+        (log, "PAR1\x15\x04\0", "read_parquet"),
+        (log, "<stata_dta><header>\0", "read_stata"),
+        (log, "PK\x03\x04 and no more", "archive"),
+        (log, "a,1,go\na,2,go\n", "there is no header"),
+        (log, "a,one,go\na,two,go\n", "there is no header"),
+        (log, "who,left,left,right,right\nepisode,state,action,state,action\n", "several rows"),
+        (log, "episode,step,state,action\nid,s,zone,kind\na,1,1,go\n", "second header row"),
+        (log, "episode  step  state  action\n      a            1      go\n", "fewer cells"),
+        ("transitions.csv", "state,action,next_state\n1,*,1\n", "no wildcard"),
+        ("transitions.csv", "state,action,next_state\n1,go,.\n.,go,1\n", "Stata"),
+        ("features.csv", "state,sun,remark\n1,0,shady\n", "`ignore`"),
+        ("problem.toml", "discount = 0.9\ntransitions = \"C:\\Users\\a.csv\"", "backslash"),
+        ("problem.toml", "discount = 0.9\ntransitions = \"my\\data.csv\"", "backslash"),
+        ("problem.toml", "discount = 0.9\ntransitions = \"my\\table.csv\"", "backslash"),
+    ] {
+        let message = read(&garden_with(name, text)).unwrap_err().to_string();
+        assert!(message.contains(cause), "{text}: {message}");
+    }
 }

@@ -48,7 +48,7 @@ def _is_numpy(given: object) -> bool:
 
 
 def as_numpy(given: Any) -> Any:
-    """A tensor as an array, and a list that holds tensors or masked arrays as one that keeps masks."""
+    """A tensor as an array, and a list of tensors or masked arrays as one that keeps masks."""
     if isinstance(given, list | tuple) and _needs_care(given):
         return np.ma.stack([np.ma.asarray(as_numpy(part)) for part in given])
     if not is_tensor(given):

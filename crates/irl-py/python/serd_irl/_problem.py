@@ -202,7 +202,7 @@ class Problem:
 
     @property
     def notes(self) -> list[str]:
-        """How the tables were read, where that is worth a look: ignored columns, gaps, dead ends."""
+        """What was made of the tables: ignored columns, gaps and dead ends."""
         return self._native.notes()
 
     def with_demonstrations(self, demonstrations: Demonstrations) -> Problem:
