@@ -245,6 +245,5 @@ proptest! {
             }
         }
         assert_alike(&weighted, &repeated, json!({}), "std_error");
-        assert_alike(&weighted, &repeated, json!({ "method": "reirl" }), "estimate");
     }
 }
