@@ -47,7 +47,7 @@ pub struct Sheet<'a> {
     keeps_blank_rows: bool,
     /// Whether the steps so far were dates.
     has_dates: Option<bool>,
-    /// The line just below the header, if it has only text and the next has numbers.
+    /// The line just below the header, if it is unlike the rows under it.
     second_header: Option<u32>,
     numbers: Numbers,
     faults: Vec<Fault>,
@@ -103,7 +103,14 @@ impl<'a> Sheet<'a> {
             )));
         }
         if let [first, second] = &rows().take(2).collect::<Vec<_>>()[..] {
-            self.second_header = (!has_number(first) && has_number(second)).then_some(first.line);
+            let recurs = |column| {
+                let cell = batch.cell(first, column);
+                cell != Cell::Empty
+                    && rows().skip(1).take(100).any(|row| batch.cell(&row, column) == cell)
+            };
+            let is_odd =
+                !has_number(first) && has_number(second) && !(0..first.width()).any(recurs);
+            self.second_header = is_odd.then_some(first.line);
         }
         Ok(())
     }

@@ -76,8 +76,10 @@ impl Table for CsvFile {
         let read = rest.by_ref().take(HEADER_BYTES).read_to_end(&mut top);
         read.map_err(|error| unreadable(path, error))?;
         if top.trim_ascii().is_empty() {
-            let message =
-                format!("the file is empty; it needs a header, such as {}", expected.join(","));
+            let message = format!(
+                "the file is empty; it needs a header, with headings such as {}",
+                irl::listed(expected)
+            );
             return Err(in_file(path, message));
         }
         // As in UTF-16 without its mark.

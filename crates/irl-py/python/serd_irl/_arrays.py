@@ -252,7 +252,7 @@ def available(transitions: pd.DataFrame, features: object) -> pd.DataFrame:
     pair = ["state", "action"]
     if not isinstance(features, pd.DataFrame) or not {*pair} <= {*features} & {*transitions}:
         return transitions
-    values = features.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan)
+    values = features.select_dtypes("number").to_numpy(np.float64, na_value=np.nan)
     closed = np.isneginf(values).any(axis=1)
     if not closed.any():
         return transitions
