@@ -16,7 +16,7 @@ struct Footprint {
 }
 
 /// Unrolling, solving, and making the table of the solution.
-const SOLVING: Footprint = Footprint { state: 50, pair: 85, entry: 32 };
+const SOLVING: Footprint = Footprint { state: 30, pair: 105, entry: 36 };
 /// Fitting to one goal, beyond holding the model.
 const FITTING: Footprint = Footprint { state: 190, pair: 30, entry: 36 };
 

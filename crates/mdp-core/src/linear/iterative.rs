@@ -82,13 +82,15 @@ impl Preconditioned {
         let compensation = if is_well_mixed { 0.0 } else { COMPENSATION };
         // For each row so far, the sum of its `U` over its pivot.
         let mut onward = workspace.filled(0.0, rows);
+        // As slices, their lengths stay in registers.
+        let (below, beyond, onward) = (&mut lower[..], &mut upper[..], &mut onward[..]);
         let (mut lower_end, mut upper_end) = (0, 0);
         for row in 0..rows {
             let (mut returning, mut above) = (0.0, 0.0);
             for (column, value) in matrix.row(row) {
                 // Written to both lists, and kept by one, as a branch here is a coin toss.
                 let entry = Entry { row: row as u32, column: column as u32, value };
-                (lower[lower_end], upper[upper_end]) = (entry, entry);
+                (below[lower_end], beyond[upper_end]) = (entry, entry);
                 lower_end += usize::from(column < row);
                 upper_end += usize::from(column > row);
                 returning += value * onward[column];
@@ -99,8 +101,9 @@ impl Preconditioned {
             inverse_pivots.push(inverse);
         }
         for triangle in [&mut lower, &mut upper] {
+            let scales = &inverse_pivots[..];
             triangle.pop();
-            triangle.iter_mut().for_each(|entry| entry.value *= inverse_pivots[entry.row as usize]);
+            triangle.iter_mut().for_each(|entry| entry.value *= scales[entry.row as usize]);
         }
         let scaled = matrix.diagonal.iter().zip(&*inverse_pivots);
         let remainder = workspace.collect(scaled.map(|(d, inverse)| d * inverse - 2.0));
@@ -234,7 +237,8 @@ impl<const N: usize> Operator<'_, N> {
         keep_going: impl Fn(usize) -> bool,
     ) -> Option<Buffer<Lanes>> {
         let zeros = || self.matrix.workspace.filled([0.0; LANES], r.len());
-        let (mut x, mut vectors) = (zeros(), [zeros(), zeros(), zeros(), zeros()]);
+        let (mut solution, mut vectors) = (zeros(), [zeros(), zeros(), zeros(), zeros()]);
+        let x = &mut solution[..];
         let [p, v, t, scratch] = vectors.each_mut().map(|vector| &mut vector[..]);
         let shadow = |index: usize| &SHADOW[index % SHADOW.len()];
         let add_product =
@@ -252,7 +256,7 @@ impl<const N: usize> Operator<'_, N> {
                 break;
             }
             if (0..LANES).all(|k| norm[k] <= target[k]) {
-                return Some(x);
+                return Some(solution);
             }
             if !keep_going(iteration) {
                 break;

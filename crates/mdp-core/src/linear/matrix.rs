@@ -106,12 +106,14 @@ impl Matrix {
         let most: usize = order.iter().map(|&state| lists.of(state as usize).len()).sum();
         let (mut columns, mut values) =
             (workspace.filled(0, most + 1), workspace.filled(0.0, most + 1));
+        // As slices, their lengths stay in registers.
+        let (masses, all_columns, all_values) = (&masses[..], &mut columns[..], &mut values[..]);
         let mut count = 0;
         for (row, &state) in order.iter().enumerate() {
             let masses = &masses[masses_of(state as usize)];
             for (&next, &mass) in lists.of(state as usize).iter().zip(&masses[1..]) {
-                (columns[count], values[count]) = (position[next as usize], mass);
-                count += usize::from((columns[count] != ABSENT) & (mass != 0.0));
+                (all_columns[count], all_values[count]) = (position[next as usize], mass);
+                count += usize::from((all_columns[count] != ABSENT) & (mass != 0.0));
             }
             (diagonal[row], starts[row + 1]) = (1.0 - masses[0], count as u32);
         }

@@ -148,6 +148,35 @@ fn a_pit_does_not_blur_the_values_of_a_policy_that_avoids_it() {
     assert!(crate::models::distance(&values, &best.values) < 2e-6);
 }
 
+#[test]
+fn large_trees_and_chains_are_solved_from_far_away() {
+    const STATES: usize = 4095;
+    for (branches, discount) in [(1, 0.999999), (2, 0.999999), (1, 1.0), (2, 1.0)] {
+        let mut builder = Mdp::builder(discount);
+        for state in 0..STATES {
+            let down = (1..=branches)
+                .map(|branch| branches * state + branch)
+                .filter(|&next| next < STATES);
+            match state.checked_sub(1).map(|before| before / branches) {
+                None if discount == 1.0 => builder.terminal(),
+                up => builder.state(up.into_iter().chain(down).map(|next| [next, state])),
+            };
+        }
+        let mdp = builder.build().unwrap();
+        let probabilities = [0.875, 0.125].repeat(mdp.entries() / 2);
+        let (mut solver, rng) = (Solver::new(&mdp), &mut random_stream(branches as u64, 0));
+        for round in 0..12 {
+            let rewards = awkward_rewards(rng, &mdp);
+            let task = Task::new(&probabilities, &rewards, [Backup::Soft, Backup::Max][round / 6]);
+            let (warm, cold) = (solver.solve(&task).unwrap(), solve(&mdp, &task).unwrap());
+            let case = format!("{branches} {discount} {round}: {:?} {:?}", warm.work, cold.work);
+            assert_eq!([warm.status, cold.status], [SolveStatus::Solved; 2], "{case}");
+            let agree = |(a, b): (&f64, &f64)| (a - b).abs() <= 2e-6 + 1e-8 * a.abs();
+            assert!(warm.values.iter().zip(&cold.values).all(agree), "{case}");
+        }
+    }
+}
+
 /// A ladder with a rush that usually slips back and, if `has_stairs`, a sure way in two steps.
 fn ladder(rungs: usize, has_stairs: bool) -> (Mdp, Vec<f64>) {
     let (mut builder, mut probabilities) = (Mdp::builder(1.0), Vec::new());
