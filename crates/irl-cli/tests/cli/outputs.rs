@@ -135,10 +135,8 @@ fn redirected_streams_get_the_table_and_lose_nothing() {
             sandbox.write("log", "old\n"),
             &format!("$0 solve . --weights sun=1 --out {redirection}"),
         );
-        assert!(
-            sandbox.read("log").starts_with(&(kept.to_owned() + &sandbox.read("table.csv"))),
-            "{redirection}"
-        );
+        let (log, expected) = (sandbox.read("log"), kept.to_owned() + &sandbox.read("table.csv"));
+        assert_eq!(log, expected, "{redirection}");
     }
 }
 
