@@ -66,6 +66,12 @@ pub fn add(a: &mut Matrix, b: View) {
     faer::zip!(a.as_mut(), b).for_each(|faer::unzip!(a, b)| *a += *b);
 }
 
+/// `sum += scale * x`.
+#[inline]
+pub fn add_multiple(sum: &mut [f64], scale: f64, x: &[f64]) {
+    sum.iter_mut().zip(x).for_each(|(sum, x)| *sum += scale * x);
+}
+
 /// `x . y`.
 #[inline]
 pub fn dot(x: &[f64], y: &[f64]) -> f64 {

@@ -1,0 +1,120 @@
+//! Parameters, as named blocks. Each is said once, with its transform and its prior.
+
+use crate::Prior;
+
+/// A number for each parameter, indexed `[block][index]`. In a gradient or a direction, an empty
+/// block is zero.
+pub type Values = Vec<Vec<f64>>;
+
+/// Parameters of one kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block {
+    /// What they are called.
+    pub name: String,
+    /// Their values where a fit starts.
+    pub start: Vec<f64>,
+    /// How free coordinates become values.
+    pub transform: Transform,
+    /// The name of a block that these are measured against. Linear values are multiples of a
+    /// single [positive](Transform::Log) one, and softmax energies are added to another's.
+    pub relative_to: Option<String>,
+    /// The terms of the log-prior. Without any, it is flat.
+    pub priors: Vec<Prior>,
+    /// Their part in the fit.
+    pub role: Role,
+}
+
+/// How free coordinates `x` become values.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Transform {
+    /// `x / unit`, for any real number.
+    Linear {
+        /// For each value, what makes `x = 1` a moderate size.
+        units: Vec<f64>,
+        /// How many times too large each unit may be, as when an outlier set it. Empty if none is.
+        slack: Vec<f64>,
+    },
+    /// `exp x`, for a positive number.
+    Log,
+    /// `low + (high - low) / (1 + exp -x)`, for a number between two limits.
+    Logistic {
+        /// The lower limit.
+        low: f64,
+        /// The upper limit.
+        high: f64,
+    },
+    /// Distributions, one after another. One of `K` outcomes has `K - 1` coordinates: the energies
+    /// of the others, less that of the outcome that starts likeliest.
+    Softmax {
+        /// The number of outcomes of each.
+        sizes: Vec<usize>,
+    },
+}
+
+/// The part that a block plays in a fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// Each is checked for running away, and for being confounded with the others.
+    Interest,
+    /// Estimated with the rest, and not checked.
+    Nuisance,
+    /// Estimated beforehand, and held at its start. Its error still counts in that of the others.
+    FirstStage,
+}
+
+impl Block {
+    /// Parameters of interest, under a flat prior.
+    pub fn new(name: impl Into<String>, start: Vec<f64>, transform: Transform) -> Self {
+        let (name, role) = (name.into(), Role::Interest);
+        Self { name, start, transform, relative_to: None, priors: Vec::new(), role }
+    }
+
+    /// Real numbers for which 1 is a moderate size.
+    pub fn real(name: impl Into<String>, start: Vec<f64>) -> Self {
+        let units = vec![1.0; start.len()];
+        Self::new(name, start, Transform::Linear { units, slack: Vec::new() })
+    }
+
+    /// The same block with further terms in its prior.
+    pub fn with_priors(mut self, priors: impl IntoIterator<Item = Prior>) -> Self {
+        self.priors.extend(priors);
+        self
+    }
+
+    /// The same block in another role.
+    pub fn with_role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+}
+
+impl Transform {
+    /// A value on the scale that has no limits.
+    pub(crate) fn link(&self, value: f64) -> f64 {
+        match *self {
+            Self::Linear { .. } => value,
+            Self::Log => value.ln(),
+            Self::Logistic { low, high } => ((value - low) / (high - value)).ln(),
+            Self::Softmax { .. } => (value / (1.0 - value)).ln(),
+        }
+    }
+
+    /// The inverse of [`link`](Self::link).
+    pub(crate) fn unlink(&self, x: f64) -> f64 {
+        match *self {
+            Self::Linear { .. } => x,
+            Self::Log => x.exp(),
+            Self::Logistic { low, high } => low + (high - low) / (1.0 + (-x).exp()),
+            Self::Softmax { .. } => 1.0 / (1.0 + (-x).exp()),
+        }
+    }
+
+    /// The slope of [`unlink`](Self::unlink), where it gives `value`.
+    pub(crate) fn slope(&self, value: f64) -> f64 {
+        match *self {
+            Self::Linear { .. } => 1.0,
+            Self::Log => value,
+            Self::Logistic { low, high } => (value - low) * (high - value) / (high - low),
+            Self::Softmax { .. } => value * (1.0 - value),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What the data cannot determine. It is judged on the likelihood alone, without the prior.
+
+mod confounding;
+mod runaways;
+
+pub(crate) use confounding::confounded;
+use irl_dense::{Cholesky, Matrix};
+
+use crate::{
+    Errors, Finding, Information, Layout, LogPosterior, Objective, Optimum, Role, Stop, Target,
+    Values,
+};
+
+/// The information below which a direction is weak: a standard error of three units.
+pub(crate) const WEAK: f64 = 0.1;
+/// The relative accuracy of a Fisher matrix that conclusions rest on.
+const EXACT: f64 = 1e-7;
+/// The most parameters of interest whose Fisher matrix is taken apart.
+const MOST_EXAMINED: usize = 3_000;
+
+/// The end of an ascent, and what the likelihood looks like there.
+pub(crate) struct Inspection {
+    pub optimum: Optimum,
+    pub values: Values,
+    /// On every coordinate if errors need that, or else on those of interest, unless they are many.
+    pub information: Option<Information>,
+    /// The Fisher matrix of the parameters of interest, if it has a weak direction.
+    pub weak_fisher: Option<Matrix>,
+    /// The number of weak directions among the linear ones.
+    pub weak_directions: usize,
+    /// What runs away, or lies at a limit.
+    pub findings: Vec<Finding>,
+    /// The most that the likelihood rose along any of those.
+    pub rise: f64,
+}
+
+impl Inspection {
+    pub fn new<T: Target>(
+        posterior: &mut LogPosterior<T>,
+        optimum: Optimum,
+        errors: Errors,
+    ) -> Result<Self, T::Error> {
+        let (layout, hints) = (&posterior.layout, posterior.target.hints());
+        let (all, interest) = (layout.all(), layout.count_up_to(Role::Interest));
+        let mut inspection = Self {
+            values: layout.values(&optimum.x),
+            optimum,
+            information: None,
+            weak_fisher: None,
+            weak_directions: 0,
+            findings: Vec::new(),
+            rise: 0.0,
+        };
+        if inspection.optimum.stop == Stop::Cancelled {
+            return Ok(inspection);
+        }
+        posterior.expect_gain(0.0);
+        let has_covariance = errors.is_asymptotic() && all <= hints.dense_limit;
+        let most = hints.dense_limit.max(hints.interest_limit.min(MOST_EXAMINED));
+        if has_covariance || (1..=most).contains(&interest) {
+            let count = if has_covariance { all } else { interest };
+            let with_scores = has_covariance && errors != Errors::Information;
+            let information = posterior.information(&inspection.values, count, EXACT, with_scores)?;
+            let fisher = information.fisher().get(..interest, ..interest).to_owned();
+            inspection.weak_fisher = Some(fisher).filter(has_weak_direction);
+            inspection.information = Some(information);
+        }
+        runaways::examine(posterior, &mut inspection)?;
+        Ok(inspection)
+    }
+
+    /// The linear coordinates that run away.
+    pub fn runaways(&self, layout: &Layout) -> Vec<usize> {
+        let coordinate = |finding: &Finding| match finding {
+            Finding::RunsAway { parameter, .. } | Finding::HeldByPrior(parameter) => {
+                Some(layout.range(parameter.block).start + parameter.index)
+            }
+            _ => None,
+        };
+        let all = self.findings.iter().filter_map(coordinate);
+        all.filter(|&coordinate| layout.slack(coordinate).is_some()).collect()
+    }
+}
+
+fn has_weak_direction(fisher: &Matrix) -> bool {
+    let mut excess = fisher.clone();
+    (0..fisher.nrows()).for_each(|i| excess[(i, i)] -= WEAK + 1e-11 * fisher[(i, i)]);
+    Cholesky::new(excess.as_ref()).is_none()
+}

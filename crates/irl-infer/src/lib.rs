@@ -1,0 +1,37 @@
+#![doc = include_str!("../README.md")]
+
+mod ascent;
+mod block;
+mod bootstrap;
+mod covariance;
+mod estimates;
+mod fit;
+mod identification;
+mod layout;
+mod posterior;
+mod prior;
+mod progress;
+mod search;
+mod spread;
+mod target;
+mod widening;
+
+pub use ascent::{Ascent, Curvature, Objective, Optimum, Stop, ascend};
+pub use block::{Block, Role, Transform, Values};
+pub use bootstrap::{FEWEST_EPISODES, FEWEST_REPLICATES};
+pub use estimates::{COVERAGE, Estimates, Interval, Spread};
+pub use fit::{Errors, Finding, Fit, Options, conclude, fit};
+pub use layout::{Layout, Parameter};
+pub use posterior::LogPosterior;
+pub use prior::Prior;
+pub use progress::{Monitor, Progress, Status, UNWATCHED};
+pub use search::search;
+pub use spread::choose_spread;
+pub use target::{Evidence, Hints, Infeasible, Information, Target, TargetError};
+
+/// A generator for one of the independent streams of a seed.
+fn random_stream(seed: u64, stream: u64) -> rand::rngs::ChaCha8Rng {
+    let mut rng = <rand::rngs::ChaCha8Rng as rand::SeedableRng>::seed_from_u64(seed);
+    rng.set_stream(stream);
+    rng
+}

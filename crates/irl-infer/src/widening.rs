@@ -1,0 +1,201 @@
+//! A weak prior that gives way to the likelihood.
+//!
+//! No unit can be right beforehand: an outlier, an unvisited state or a polynomial makes a sensible
+//! weight thousands of units large. So the prior's pull is measured at the maximum. With `g` its
+//! gradient and `F` the curvature without it, no estimate is further from the likelihood's maximum
+//! than this many standard errors:
+//!
+//! ```text
+//! pull = sqrt(g' F^-1 g)
+//! ```
+//!
+//! If that matters, the likelihood alone is climbed, and each value that has a finite maximum takes
+//! its own size there as its unit. The prior's sd is then 30 times the estimate. Values that run
+//! away keep their prior.
+
+use irl_dense::{Cholesky, Matrix, dot};
+
+use crate::{
+    Ascent, Errors, Finding, Layout, LogPosterior, Monitor, Optimum, Options, Role, Status, Stop,
+    Target, TargetError, Values, ascend,
+    identification::{Inspection, WEAK},
+    prior::WEAK_SD,
+    search::resume,
+};
+
+/// The pull, in standard errors, and the loss, in nats, that are left alone.
+const HARMLESS_PULL: f64 = 0.14;
+const HARMLESS_LOSS: f64 = 0.04;
+/// A smooth ascent stopped short if the exact curvature still promises this many nats.
+const UNFINISHED: f64 = 1e-3;
+/// With more weak directions than this, the likelihood has no clear maximum to follow.
+const MOST_WEAK: usize = 16;
+/// A far maximum is followed if it gains this many nats.
+const CLEAR_GAIN: f64 = 0.5;
+const FREE_ASCENT: Ascent =
+    Ascent { tolerance: 1e-4, max_iterations: 200, kinked: false, stage: "checking the prior" };
+
+/// Widens the prior of any value that must already be far out for the target to be feasible.
+pub(crate) fn admit(layout: &mut Layout, start: &Values) {
+    let mut x = layout.coordinates(start);
+    for coordinate in 0..layout.count_up_to(Role::Interest) {
+        if x[coordinate].abs() > WEAK_SD {
+            layout.shrink(coordinate, &mut x);
+        }
+    }
+}
+
+/// Climbs on until neither an early stop nor the weak prior keeps the estimates from the maximum.
+pub(crate) fn follow_likelihood<T: Target>(
+    posterior: &mut LogPosterior<T>,
+    mut inspection: Inspection,
+    options: &Options,
+    monitor: Monitor,
+) -> Result<Inspection, T::Error> {
+    if matches!(inspection.optimum.stop, Stop::Cancelled | Stop::IterationLimit) {
+        return Ok(inspection);
+    }
+    if stopped_short(posterior, &inspection) {
+        let x = inspection.optimum.x.clone();
+        let optimum = resume(posterior, inspection.optimum, x, options, monitor)?;
+        inspection = Inspection::new(posterior, optimum, options.errors)?;
+    }
+    let freed = freeable(&posterior.layout, &inspection);
+    let is_pulled = !freed.is_empty()
+        && (inspection.rise > HARMLESS_LOSS || pull(&posterior.layout, &inspection, &freed) > HARMLESS_PULL);
+    let mut x = inspection.optimum.x.clone();
+    let has_jumped = pass_outliers(posterior, &mut inspection, &mut x)?;
+    if !(is_pulled || has_jumped) {
+        return Ok(inspection);
+    }
+
+    let free = climb_freely(posterior, x.clone(), &freed, monitor)?;
+    if free.optimum.stop == Stop::Cancelled {
+        inspection.optimum.stop = Stop::Cancelled;
+        inspection.optimum.x = posterior.layout.coordinates(&inspection.values);
+        return Ok(inspection);
+    }
+    let start = widen(posterior, &x, &free, &freed)?;
+    let optimum = resume(posterior, inspection.optimum, start, options, monitor)?;
+    let mut last = Inspection::new(posterior, optimum, options.errors)?;
+    let unseen: Vec<_> = free.findings.into_iter().filter(|found| !last.findings.contains(found)).collect();
+    last.findings.extend(unseen);
+    Ok(last)
+}
+
+/// The curvature of the free coordinates that an inspection has information on.
+fn curvature(layout: &Layout, inspection: &Inspection) -> Option<Matrix> {
+    let fisher = inspection.information.as_ref()?.fisher();
+    let count = fisher.nrows().min(layout.free());
+    Some(layout.with_prior(&inspection.values, fisher.get(..count, ..count).to_owned()))
+}
+
+/// `g' H^-1 g`, in which a direction that nothing informs counts only if `g` is more than rounding.
+fn squared_length(mut curvature: Matrix, gradient: &[f64]) -> f64 {
+    (0..gradient.len()).for_each(|i| curvature[(i, i)] += 1e-9 + 1e-12 * curvature[(i, i)]);
+    Cholesky::new(curvature.as_ref()).map_or(0.0, |factor| dot(&factor.solve(gradient), gradient))
+}
+
+/// Whether the ascent trusted a curvature that the exact one belies.
+fn stopped_short<T: Target>(posterior: &LogPosterior<T>, inspection: &Inspection) -> bool {
+    let Inspection { optimum, values, information, .. } = inspection;
+    let is_checkable = !posterior.target.hints().kinked && optimum.status() == Status::Converged;
+    let information = information.as_ref().filter(|_| is_checkable);
+    information.zip(curvature(&posterior.layout, inspection)).is_some_and(|(known, curvature)| {
+        let mut gradient = known.slopes.clone();
+        gradient.resize(optimum.x.len(), 0.0);
+        posterior.layout.log_prior(&optimum.x, values, &mut gradient);
+        let count = curvature.nrows();
+        squared_length(curvature, &gradient[..count]) / 2.0 > UNFINISHED
+    })
+}
+
+/// The coordinates whose weak prior may give way, in ascending order.
+fn freeable(layout: &Layout, inspection: &Inspection) -> Vec<usize> {
+    let mut weak = layout.weak_coordinates();
+    weak.sort_unstable();
+    if inspection.weak_directions > MOST_WEAK {
+        let fisher = inspection.weak_fisher.as_ref();
+        weak.retain(|&at| fisher.is_some_and(|fisher| fisher[(at, at)] < WEAK));
+        weak.truncate(if weak.len() > MOST_WEAK { 0 } else { MOST_WEAK });
+    }
+    weak
+}
+
+fn pull(layout: &Layout, inspection: &Inspection, freed: &[usize]) -> f64 {
+    let runaways = inspection.runaways(layout);
+    let finite: Vec<usize> = freed.iter().copied().filter(|at| !runaways.contains(at)).collect();
+    curvature(&layout.without_weak(&finite), inspection).map_or(0.0, |curvature| {
+        let mut gradient = vec![0.0; curvature.nrows()];
+        finite.iter().for_each(|&at| gradient[at] = inspection.optimum.x[at] / WEAK_SD.powi(2));
+        squared_length(curvature, &gradient).sqrt()
+    })
+}
+
+/// Once an outlier has lost all its probability, the likelihood is flat on its scale, and seems to
+/// run away. The other values may yet have a maximum on their own scale, so this looks there.
+/// Returns whether `x` has moved, and with it the units.
+fn pass_outliers<T: Target>(
+    posterior: &mut LogPosterior<T>,
+    inspection: &mut Inspection,
+    x: &mut [f64],
+) -> Result<bool, T::Error> {
+    let mut has_jumped = false;
+    for at in inspection.runaways(&posterior.layout) {
+        let Some(slack) = posterior.layout.slack(at).filter(|&slack| slack > 10.0) else { continue };
+        let (here, parameter) = (posterior.log_likelihood(x)?, posterior.layout.locate(at));
+        let (mut trial, mut best, mut has_fallen) = (x.to_vec(), (here, x[at]), false);
+        while !has_fallen && trial[at].abs() < WEAK_SD * slack {
+            trial[at] *= 5.0;
+            let value = T::Error::if_feasible(posterior.log_likelihood(&trial))?;
+            has_fallen = value.is_none_or(|value| value < best.0 - UNFINISHED);
+            best = value.filter(|&value| value > best.0).map_or(best, |value| (value, trial[at]));
+        }
+        let has_prior = posterior.layout.has_prior(parameter);
+        if has_prior && best.0 > here + CLEAR_GAIN || !has_prior && has_fallen {
+            (x[at], has_jumped) = (best.1, true);
+            posterior.layout.shrink(at, x);
+        } else if has_fallen {
+            inspection.findings.retain(|finding| finding.undetermined() != [parameter]);
+            inspection.findings.push(Finding::HeldByPrior(parameter));
+        }
+    }
+    Ok(has_jumped)
+}
+
+/// The maximum without the weak priors of the `freed` coordinates.
+fn climb_freely<T: Target>(
+    posterior: &LogPosterior<T>,
+    x: Vec<f64>,
+    freed: &[usize],
+    monitor: Monitor,
+) -> Result<Inspection, T::Error> {
+    let free = &mut LogPosterior { layout: posterior.layout.without_weak(freed), ..posterior.clone() };
+    let ascent = Ascent { kinked: free.target.hints().kinked, ..FREE_ASCENT };
+    let optimum: Optimum = ascend(free, x, &ascent, monitor)?;
+    Inspection::new(free, optimum, Errors::None)
+}
+
+/// Changes the units of what has a finite maximum, and returns the best start under the new prior.
+fn widen<T: Target>(
+    posterior: &mut LogPosterior<T>,
+    held: &[f64],
+    free: &Inspection,
+    freed: &[usize],
+) -> Result<Vec<f64>, T::Error> {
+    let (runaways, held) = (free.runaways(&posterior.layout), posterior.layout.values(held));
+    let mut far = free.optimum.x.clone();
+    for &at in freed.iter().filter(|at| !runaways.contains(at)) {
+        posterior.layout.shrink(at, &mut far);
+    }
+    let (held, mut mixed) = (posterior.layout.coordinates(&held), far.clone());
+    runaways.iter().for_each(|&at| mixed[at] = held[at]);
+    let mut best = (posterior.value(&far)?, far);
+    for x in [mixed, held].into_iter().filter(|_| !runaways.is_empty()) {
+        match T::Error::if_feasible(posterior.value(&x))? {
+            Some(value) if value > best.0 => best = (value, x),
+            _ => {}
+        }
+    }
+    Ok(best.1)
+}
