@@ -33,6 +33,25 @@ impl From<mdp_core::Singular> for Error {
     }
 }
 
+impl From<mdp_core::Unsolved> for Error {
+    fn from(unsolved: mdp_core::Unsolved) -> Self {
+        match unsolved {
+            mdp_core::Unsolved::Unbounded => Self::NoFiniteValue,
+            mdp_core::Unsolved::Stalled => Self::Unsolved,
+        }
+    }
+}
+
+impl irl_infer::TargetError for Error {
+    fn is_infeasible(&self) -> bool {
+        Error::is_infeasible(self)
+    }
+
+    fn not_finite() -> Self {
+        Self::Unsolved
+    }
+}
+
 impl Error {
     pub(crate) fn unreachable(step: &mdp_core::Step) -> Self {
         Self::Unreachable { state: step.state as usize, goal: step.goal.map(|goal| goal as usize) }

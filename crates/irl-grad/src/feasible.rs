@@ -13,6 +13,9 @@ use crate::{
     Ascent, Curvature, Environment, Error, Likelihood, Objective, Parameters, UNWATCHED, ascend,
 };
 
+/// The [slack](crate::Features::slack) above which a feature's range is taken to be an outlier's.
+const OUTLYING: f64 = 10.0;
+
 struct Costliness<'a> {
     environment: Environment<'a>,
     held: &'a [f64],
@@ -28,6 +31,8 @@ impl Costliness<'_> {
 }
 
 impl Objective for Costliness<'_> {
+    type Error = Error;
+
     fn evaluate(&mut self, x: &[f64]) -> Result<(f64, Vec<f64>), Error> {
         let Environment { mdp, features, .. } = self.environment;
         // Beyond this the exponential continues as a line, so that large held rewards stay finite.
@@ -62,13 +67,27 @@ impl Likelihood<'_> {
         held: impl Fn(usize) -> bool,
     ) -> Result<(), Error> {
         let environment = self.environment();
-        let mut units = environment.features.scales();
-        for (index, (weight, unit)) in parameters.weights.iter_mut().zip(&mut units).enumerate() {
-            (*weight, *unit) = if held(index) { (*weight, 0.0) } else { (0.0, unit.recip()) };
+        for (_, weight) in
+            parameters.weights.iter_mut().enumerate().filter(|(index, _)| !held(*index))
+        {
+            *weight = 0.0;
         }
         if environment.mdp.discount() < 1.0 || environment.mdp.is_acyclic() {
             return Ok(());
         }
+        // An outlier that no one met must not make the ordinary steps look free.
+        let Environment { mdp, features, .. } = environment;
+        let scales = features.scales().into_iter().zip(features.slack(mdp, self.steps()));
+        let unit = |(index, (scale, slack)): (usize, (f64, f64))| {
+            if held(index) {
+                0.0
+            } else if slack > OUTLYING {
+                slack / scale
+            } else {
+                scale.recip()
+            }
+        };
+        let units: Vec<f64> = scales.enumerate().map(unit).collect();
         let held = parameters.scaled_weights();
         let mut x = vec![0.0; held.len()];
         for restraint in [1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11] {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use irl_dense::View;
-use mdp_core::{Error, Mdp};
+use mdp_core::{Error, Mdp, Step};
 use rayon::prelude::*;
 
 /// The numbers that are worth a thread.
@@ -110,6 +110,11 @@ impl Features {
         self.columns
     }
 
+    /// Whether each row has a free reward of its own, and there are no features to speak of.
+    pub fn is_tabular(&self) -> bool {
+        self.table.is_none()
+    }
+
     /// The table, indexed `[row, column]`, unless each row has a free reward.
     pub fn table(&self) -> Option<&[f64]> {
         self.table.as_deref()
@@ -138,25 +143,52 @@ impl Features {
         rewards
     }
 
+    /// The change in each row's reward when the weights move by `changes`, which are mostly zero.
+    /// Empty if all are.
+    pub fn row_changes(&self, changes: &[f64]) -> Vec<f64> {
+        let Some(table) = self.table() else { return changes.to_vec() };
+        let mut rewards = Vec::new();
+        for (column, change) in changes.iter().enumerate().filter(|(_, change)| **change != 0.0) {
+            rewards.resize(self.rows, 0.0);
+            let values = table.iter().skip(column).step_by(self.columns);
+            rewards.iter_mut().zip(values).for_each(|(reward, value)| *reward += change * value);
+        }
+        rewards
+    }
+
     /// The reward of each pair.
     pub fn rewards(&self, weights: &[f64]) -> Vec<f64> {
-        let by_row = self.row_rewards(weights);
-        self.row_of_pair
-            .par_iter()
-            .with_min_len(BLOCK)
-            .map(|&row| by_row.get(row as usize).copied().unwrap_or(0.0))
-            .collect()
+        let mut by_pair = Vec::new();
+        self.spread(&self.row_rewards(weights), 1.0, &mut by_pair);
+        by_pair
+    }
+
+    /// Writes each pair's reward, times `scale`, given that of each row.
+    pub(crate) fn spread(&self, by_row: &[f64], scale: f64, by_pair: &mut Vec<f64>) {
+        let reward = |&row: &u32| scale * by_row.get(row as usize).copied().unwrap_or(0.0);
+        self.row_of_pair.par_iter().with_min_len(BLOCK).map(reward).collect_into_vec(by_pair);
     }
 
     /// Each feature summed over pairs, weighted by `amounts`: the transpose of [`rewards`](Self::rewards).
     pub fn totals(&self, amounts: &[f64]) -> Vec<f64> {
+        self.row_totals(&self.by_row(amounts))
+    }
+
+    /// Amounts by pair, summed over the pairs of each row.
+    pub(crate) fn by_row(&self, amounts: &[f64]) -> Vec<f64> {
         let mut by_row = vec![0.0; self.rows];
         for (&row, amount) in self.row_of_pair.iter().zip(amounts) {
             if let Some(total) = by_row.get_mut(row as usize) {
                 *total += amount;
             }
         }
-        self.view().map(|table| irl_dense::apply(table.transpose(), &by_row)).unwrap_or(by_row)
+        by_row
+    }
+
+    /// Each feature summed over rows, weighted by `amounts`: the transpose of [`row_rewards`](Self::row_rewards).
+    pub fn row_totals(&self, amounts: &[f64]) -> Vec<f64> {
+        self.view()
+            .map_or_else(|| amounts.to_vec(), |table| irl_dense::apply(table.transpose(), amounts))
     }
 
     fn view(&self) -> Option<View<'_>> {
@@ -165,9 +197,40 @@ impl Features {
 
     /// The unit of each feature: its range, or its magnitude if it is constant, or else 1.
     pub fn scales(&self) -> Vec<f64> {
+        let ranges = self.ranges_among(0..self.rows).into_iter();
+        ranges.map(|range| if range > 0.0 { range } else { 1.0 }).collect()
+    }
+
+    /// How many times wider each feature's [scale](Self::scales) is than it would be over the actions
+    /// that were taken. An outlier that the expert avoids makes this large.
+    pub fn slack(&self, mdp: &Mdp, steps: &[Step]) -> Vec<f64> {
+        const WIDEST: f64 = 1e30;
+        let mut is_earned = vec![false; self.rows];
+        for step in steps {
+            let may_lead = |&pair: &usize| {
+                step.next.is_some_and(|next| mdp.successors_of(pair).contains(&next))
+            };
+            let taken = step
+                .pair
+                .map(|pair| pair as usize)
+                .or_else(|| mdp.pairs_of(step.state as usize).find(may_lead));
+            taken
+                .and_then(|pair| self.row_of(pair))
+                .into_iter()
+                .for_each(|row| is_earned[row] = true);
+        }
+        let seen = self.ranges_among((0..self.rows).filter(|&row| is_earned[row]));
+        let ratio = |(all, seen): (f64, f64)| {
+            if seen > 0.0 { (all / seen).clamp(1.0, WIDEST) } else { 1.0 }
+        };
+        self.scales().into_iter().zip(seen).map(ratio).collect()
+    }
+
+    /// The scales over some rows, and zero where a feature is zero in all of them.
+    fn ranges_among(&self, rows: impl Iterator<Item = usize>) -> Vec<f64> {
         let Some(table) = self.table() else { return vec![1.0; self.columns] };
         let mut bounds = vec![(f64::INFINITY, f64::NEG_INFINITY); self.columns];
-        for values in table.chunks_exact(self.columns.max(1)) {
+        for values in rows.map(|row| &table[row * self.columns..][..self.columns]) {
             for ((low, high), &value) in bounds.iter_mut().zip(values) {
                 (*low, *high) = (low.min(value), high.max(value));
             }
@@ -175,7 +238,7 @@ impl Features {
         let scale = |(low, high): (f64, f64)| {
             [high - low, high.abs()].into_iter().find(|scale| scale.is_normal())
         };
-        bounds.into_iter().map(|bounds| scale(bounds).unwrap_or(1.0)).collect()
+        bounds.into_iter().map(|bounds| scale(bounds).unwrap_or(0.0)).collect()
     }
 }
 

@@ -1,20 +1,24 @@
 #![doc = include_str!("../README.md")]
 
-mod ascent;
+mod counting;
 mod error;
 mod feasible;
 mod features;
 mod likelihood;
 mod parameters;
+mod planner;
 mod policy;
-mod progress;
+mod primitives;
 mod q_gradient;
 
-pub use ascent::{Ascent, Curvature, Objective, Summit, ascend};
 pub use error::Error;
 pub use features::Features;
-pub use likelihood::{Accuracy, Information, Likelihood, LogLikelihood, log_likelihood};
+pub use irl_infer::{
+    Ascent, Curvature, Monitor, Objective, Optimum, Progress, Status, Stop, UNWATCHED, ascend,
+};
+pub use likelihood::{Likelihood, log_likelihood};
 pub use parameters::{Direction, Environment, Parameters};
+pub use planner::{Accuracy, Effort, Information, LogLikelihood, Planner};
 pub use policy::{Boltzmann, Choice, Expert, Lapse, PolicyMap};
-pub use progress::{Monitor, Progress, Status, UNWATCHED};
+pub use primitives::Primitives;
 pub use q_gradient::{Perturbation, QGradient};

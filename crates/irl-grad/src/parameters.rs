@@ -1,8 +1,9 @@
-//! What a likelihood depends on.
+//! A linear reward's parameters, and their map to and from [`Primitives`].
 
-use mdp_core::{Demonstrations, Dynamics, Error, Mdp, OutcomeModels};
+use irl_dense::{add_multiple, dot};
+use mdp_core::{Dynamics, Error, Mdp};
 
-use crate::{Features, PolicyMap};
+use crate::{Features, Primitives};
 
 /// The parts of a problem that no parameter changes.
 #[derive(Clone, Copy, Debug)]
@@ -20,32 +21,9 @@ impl Environment<'_> {
     pub fn outcomes(&self) -> usize {
         self.dynamics.models().map_or(0, |models| models.outcomes())
     }
-
-    /// Whether there are dynamics to learn, and no recorded action to count them from.
-    pub fn has_blind_dynamics(&self, demonstrations: &Demonstrations) -> bool {
-        self.dynamics.models().is_some_and(|models| models.outcomes() > models.models())
-            && demonstrations.counts().all(|(step, _)| step.pair.is_none())
-    }
-
-    /// The share of each outcome, with `pseudo_count` imagined steps added to each. Empty if the
-    /// dynamics are known.
-    pub fn count_dynamics(
-        &self,
-        demonstrations: &Demonstrations,
-        pseudo_count: f64,
-    ) -> Result<Vec<f64>, crate::Error> {
-        if self.has_blind_dynamics(demonstrations) {
-            let cause = "dynamics cannot be counted first without recorded actions: give their \
-                         probabilities, or learn them jointly with serd";
-            return Err(crate::Error::Setting(cause.into()));
-        }
-        let count =
-            |models: &OutcomeModels| models.m_estimate(self.mdp, demonstrations, pseudo_count);
-        Ok(self.dynamics.models().map(count).unwrap_or_default())
-    }
 }
 
-/// The four blocks of parameters.
+/// An expert whose reward is linear in features.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parameters {
     /// The reward weight of each feature.
@@ -72,21 +50,17 @@ impl Parameters {
         self.weights.iter().map(|weight| weight / self.temperature).collect()
     }
 
-    pub(crate) fn check(
-        &self,
-        environment: Environment,
-        policy_map: &dyn PolicyMap,
-    ) -> Result<(), Error> {
+    /// The same expert, with a reward for each row.
+    pub fn primitives(&self, environment: Environment) -> Result<Primitives, Error> {
         Error::check_length("weights", environment.features.columns(), self.weights.len())?;
-        Error::check_length("policy parameters", policy_map.start().len(), self.policy.len())?;
-        Error::check_length(
-            "believed outcome probabilities",
-            environment.outcomes(),
-            self.believed.len(),
-        )?;
-        Error::check_length("outcome probabilities", environment.outcomes(), self.real.len())?;
-        let is_valid = self.temperature.is_normal() && self.temperature > 0.0;
-        if is_valid { Ok(()) } else { Err(Error::Temperature(self.temperature)) }
+        Ok(Primitives {
+            rewards: environment.features.row_rewards(&self.weights),
+            temperature: self.temperature,
+            discount: environment.mdp.discount(),
+            policy: self.policy.clone(),
+            believed: self.believed.clone(),
+            real: self.real.clone(),
+        })
     }
 }
 
@@ -114,56 +88,45 @@ impl Direction {
         (0..count).map(|index| Self { weights: unit(index), ..Self::default() }).collect()
     }
 
-    /// The change in `weights / T`.
-    pub(crate) fn scaled_weights(&self, at: &Parameters) -> Vec<f64> {
-        let change = |(index, weight)| {
-            self.weights.get(index).unwrap_or(&0.0) - weight * self.log_temperature
-        };
-        at.weights.iter().enumerate().map(|weight| change(weight) / at.temperature).collect()
+    /// How the primitives move along this direction.
+    pub fn tangent(&self, environment: Environment, at: &Parameters) -> Primitives {
+        Primitives {
+            rewards: environment.features.row_changes(&self.weights),
+            temperature: at.temperature * self.log_temperature,
+            discount: 0.0,
+            policy: self.policy.clone(),
+            believed: through_softmax(environment.dynamics, &at.believed, self.believed.clone()),
+            real: through_softmax(environment.dynamics, &at.real, self.real.clone()),
+        }
     }
 
-    pub(crate) fn add(&mut self, other: &Self) {
-        self.log_temperature += other.log_temperature;
-        for (sum, term) in [
-            (&mut self.weights, &other.weights),
-            (&mut self.policy, &other.policy),
-            (&mut self.believed, &other.believed),
-            (&mut self.real, &other.real),
-        ] {
-            sum.resize(sum.len().max(term.len()), 0.0);
-            add_multiple(sum, 1.0, term);
+    /// A gradient by primitive, as one by parameter.
+    pub(crate) fn of_slopes(
+        environment: Environment,
+        at: &Parameters,
+        mut slopes: Primitives,
+    ) -> Self {
+        slopes.policy.resize(at.policy.len(), 0.0);
+        slopes.believed.resize(at.believed.len(), 0.0);
+        slopes.real.resize(at.real.len(), 0.0);
+        Self {
+            weights: environment.features.row_totals(&slopes.rewards),
+            log_temperature: at.temperature * slopes.temperature,
+            policy: slopes.policy,
+            believed: through_softmax(environment.dynamics, &at.believed, slopes.believed),
+            real: through_softmax(environment.dynamics, &at.real, slopes.real),
         }
     }
 }
 
-/// `sum += scale * x`.
-#[inline]
-pub(crate) fn add_multiple(sum: &mut [f64], scale: f64, x: &[f64]) {
-    sum.iter_mut().zip(x).for_each(|(sum, x)| *sum += scale * x);
-}
-
-/// The change in each outcome's log-probability when the energies change by `energies`.
-pub(crate) fn log_probability_change(
-    dynamics: &Dynamics,
-    probabilities: &[f64],
-    energies: &[f64],
-) -> Vec<f64> {
-    let mut change = energies.to_vec();
+/// A vector times the slopes of the probabilities in their energies, a matrix that is symmetric.
+fn through_softmax(dynamics: &Dynamics, probabilities: &[f64], vector: Vec<f64>) -> Vec<f64> {
+    let mut product: Vec<f64> = vector.iter().zip(probabilities).map(|(v, p)| v * p).collect();
     for outcomes in
-        dynamics.models().filter(|_| !energies.is_empty()).iter().flat_map(|models| models.ranges())
+        dynamics.models().filter(|_| !vector.is_empty()).iter().flat_map(|models| models.ranges())
     {
-        let mean = irl_dense::dot(&probabilities[outcomes.clone()], &energies[outcomes.clone()]);
-        change[outcomes].iter_mut().for_each(|change| *change -= mean);
+        let mean = dot(&probabilities[outcomes.clone()], &vector[outcomes.clone()]);
+        add_multiple(&mut product[outcomes.clone()], -mean, &probabilities[outcomes]);
     }
-    change
-}
-
-/// The transpose of [`log_probability_change`]: turns a gradient by log-probability into one by energy.
-pub(crate) fn to_energy_gradient(dynamics: &Dynamics, probabilities: &[f64], gradient: &mut [f64]) {
-    let is_zero = gradient.is_empty();
-    for outcomes in dynamics.models().filter(|_| !is_zero).iter().flat_map(|models| models.ranges())
-    {
-        let total: f64 = gradient[outcomes.clone()].iter().sum();
-        add_multiple(&mut gradient[outcomes.clone()], -total, &probabilities[outcomes]);
-    }
+    product
 }

@@ -9,12 +9,12 @@
 
 use std::{fmt::Debug, sync::Arc};
 
-use irl_dense::dot;
+use irl_dense::{add_multiple, dot};
 use irl_kernels::exp_in_place;
 use mdp_core::{Backup, Mdp};
 use rayon::prelude::*;
 
-use crate::{Parameters, parameters::add_multiple};
+use crate::Parameters;
 
 /// The states whose policy one thread works out at a time.
 const BLOCK: usize = 2048;

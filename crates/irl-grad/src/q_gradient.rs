@@ -3,84 +3,69 @@
 //! `z` is the `Q` of the rewards `r = R / T` at temperature 1. With `v` its values and `w = dv/dz`:
 //!
 //! ```text
-//! dz = dr + discount * dP v + discount * P dv,    dv(s) = sum over a of w(s, a) dz(s, a)
+//! dz = dr + d(discount * P) v + discount * P dv,    dv(s) = sum over a of w(s, a) dz(s, a)
 //! ```
 //!
-//! That fixed point can be iterated, or solved as `M dv = w . (dr + discount * dP v)`. Transposed,
+//! That fixed point can be iterated, or solved as `M dv = w . (dr + d(discount * P) v)`. Transposed,
 //! it gives the gradient of any function of `z` from one solve. With `G` that function's slope in `z`:
 //!
 //! ```text
 //! M' y = discount * P' G,    dL/dr = G + w y,    dL/dP(s' | s, a) = discount * dL/dr(s, a) v(s')
+//! dL/d discount = sum over pairs of dL/dr P v
 //! ```
 
 use irl_kernels::{LANES, Lanes, add_scaled, gather, vectorised};
 use mdp_core::{Singular, Solution, System};
 
-use crate::{Direction, Environment, Features, Parameters, parameters::log_probability_change};
+use crate::{Effort, Environment, Features, Primitives};
 
 /// The solved model around which `Q / T` is differentiated.
 #[derive(Clone, Copy, Debug)]
 pub struct QGradient<'a> {
     /// The problem.
     pub environment: Environment<'a>,
-    /// The parameters.
-    pub parameters: &'a Parameters,
+    /// The discount that it was solved with.
+    pub discount: f64,
     /// The believed probability of each entry.
     pub probabilities: &'a [f64],
     /// The solution for the rewards `R / T`, at temperature 1.
     pub solution: &'a Solution,
 }
 
-/// The changes in rewards and probabilities along up to [`LANES`] directions, one to a lane.
+/// The changes in `R / T`, the believed probabilities and the discount along up to [`LANES`] directions, one to a lane.
 #[derive(Clone, Debug)]
 pub struct Perturbation {
     /// By feature row. Empty if there is none.
     rewards: Vec<Lanes>,
     /// By outcome. Empty if there is none.
     probabilities: Vec<Lanes>,
+    discount: Option<Lanes>,
 }
 
 impl Perturbation {
     /// The changes along the first [`LANES`] of `directions`.
-    pub fn new(
-        Environment { dynamics, features, .. }: Environment,
-        at: &Parameters,
-        directions: &[Direction],
-    ) -> Self {
-        let (mut rewards, mut probabilities) = (Vec::new(), Vec::new());
-        let mut terms = Vec::new();
+    pub fn new(at: &Primitives, directions: &[Primitives]) -> Self {
+        let (mut rewards, mut probabilities, mut discount) = (Vec::new(), Vec::new(), None);
+        let add = |table: &mut Vec<Lanes>, lane: usize, scale: f64, column: &[f64]| {
+            table.resize(table.len().max(column.len()), [0.0; LANES]);
+            table.iter_mut().zip(column).for_each(|(row, change)| row[lane] += scale * change);
+        };
         for (lane, direction) in directions.iter().take(LANES).enumerate() {
-            let changes = direction.scaled_weights(at).into_iter().enumerate();
-            terms.extend(
-                changes
-                    .filter(|(_, change)| *change != 0.0)
-                    .map(|(column, change)| (lane, column, change)),
-            );
-            for (outcome, change) in
-                log_probability_change(dynamics, &at.believed, &direction.believed)
-                    .iter()
-                    .enumerate()
-            {
-                probabilities.resize(at.believed.len(), [0.0; LANES]);
-                probabilities[outcome][lane] = at.believed[outcome] * change;
+            add(&mut rewards, lane, at.temperature.recip(), &direction.rewards);
+            if direction.temperature != 0.0 {
+                add(
+                    &mut rewards,
+                    lane,
+                    -direction.temperature / at.temperature / at.temperature,
+                    &at.rewards,
+                );
+            }
+            add(&mut probabilities, lane, 1.0, &direction.believed);
+            if direction.discount != 0.0 {
+                discount.get_or_insert([0.0; LANES])[lane] = direction.discount;
             }
         }
-        if !terms.is_empty() {
-            rewards = vec![[0.0; LANES]; features.rows()];
-            match features.table() {
-                None => terms.iter().for_each(|&(lane, row, change)| rewards[row][lane] = change),
-                Some(table) => {
-                    for (reward, values) in
-                        rewards.iter_mut().zip(table.chunks_exact(features.columns()))
-                    {
-                        terms.iter().for_each(|&(lane, column, change)| {
-                            reward[lane] += change * values[column]
-                        });
-                    }
-                }
-            }
-        }
-        Self { rewards, probabilities }
+        Self { rewards, probabilities, discount }
     }
 
     /// `dr` of a pair.
@@ -91,7 +76,7 @@ impl Perturbation {
 
     /// Whether `Q / T` stays as it is.
     pub(crate) fn is_zero(&self) -> bool {
-        self.rewards.is_empty() && self.probabilities.is_empty()
+        self.rewards.is_empty() && self.probabilities.is_empty() && self.discount.is_none()
     }
 }
 
@@ -173,41 +158,40 @@ impl QGradient<'_> {
         total
     }
 
-    /// The gradient by `weights / T` and, if asked, by believed log-probability, of a function whose
-    /// slope in `z` is `slopes` at `pairs` and zero elsewhere.
-    pub(crate) fn adjoint(
+    /// The gradient of a function whose slope in `z` is `slopes` at `pairs` and zero elsewhere. It has
+    /// `R / T` in place of the rewards, and leaves out what `effort` does not ask for.
+    pub fn adjoint(
         &self,
         pairs: &[u32],
         slopes: &[f64],
         system: &System,
-        tolerance: f64,
-        dynamics_too: bool,
-    ) -> Result<Direction, Singular> {
+        effort: Effort,
+    ) -> Result<Primitives, Singular> {
         let Environment { mdp, dynamics, features } = self.environment;
         let mut flow = self.arrivals(pairs, slopes);
-        system.solve_transposed(&mut flow, tolerance)?;
+        system.solve_transposed(&mut flow, effort.accuracy.gradient)?;
         let mut by_reward = self.solution.weights.clone();
         for (state, flow) in flow.iter().enumerate() {
             by_reward[mdp.pairs_of(state)].iter_mut().for_each(|weight| *weight *= flow);
         }
         pairs.iter().zip(slopes).for_each(|(&pair, slope)| by_reward[pair as usize] += slope);
 
-        let mut believed = Vec::new();
-        if let Some(models) = dynamics.models().filter(|_| dynamics_too) {
-            believed = vec![0.0; models.outcomes()];
-            for (pair, slope) in by_reward.iter().enumerate().filter(|(_, slope)| **slope != 0.0) {
-                for (total, &next) in
-                    believed[models.outcomes_of_pair(pair)].iter_mut().zip(mdp.successors_of(pair))
-                {
-                    *total += slope * self.value(next);
+        let moved = || by_reward.iter().enumerate().filter(|(_, slope)| **slope != 0.0);
+        let mut gradient =
+            Primitives { rewards: features.by_row(&by_reward), ..Primitives::default() };
+        if let Some(models) = dynamics.models().filter(|_| effort.dynamics_gradient) {
+            gradient.believed = vec![0.0; models.outcomes()];
+            for (pair, slope) in moved() {
+                let totals = gradient.believed[models.outcomes_of_pair(pair)].iter_mut();
+                for (total, &next) in totals.zip(mdp.successors_of(pair)) {
+                    *total += self.discount * slope * self.value(next);
                 }
             }
-            believed
-                .iter_mut()
-                .zip(&self.parameters.believed)
-                .for_each(|(total, chance)| *total *= mdp.discount() * chance);
         }
-        Ok(Direction { weights: features.totals(&by_reward), believed, ..Direction::default() })
+        if effort.discount_gradient {
+            gradient.discount = moved().map(|(pair, slope)| slope * self.next_value(pair)).sum();
+        }
+        Ok(gradient)
     }
 
     /// `discount * P' amounts`.
@@ -218,7 +202,7 @@ impl QGradient<'_> {
             for (entry, &next) in
                 mdp.entries_of(pair as usize).zip(mdp.successors_of(pair as usize))
             {
-                arrivals[next as usize] += mdp.discount() * self.probabilities[entry] * amount;
+                arrivals[next as usize] += self.discount * self.probabilities[entry] * amount;
             }
         }
         arrivals
@@ -230,7 +214,14 @@ impl QGradient<'_> {
         Some(self.solution.values[state as usize]).filter(|value| value.is_finite()).unwrap_or(0.0)
     }
 
-    /// `dr + discount * dP v`.
+    /// `P v`.
+    fn next_value(&self, pair: usize) -> f64 {
+        let mdp = self.environment.mdp;
+        let entries = self.probabilities[mdp.entries_of(pair)].iter().zip(mdp.successors_of(pair));
+        entries.map(|(chance, &next)| chance * self.value(next)).sum()
+    }
+
+    /// `dr + d(discount * P) v`.
     #[inline(always)]
     fn immediate(&self, change: &Perturbation, pair: usize) -> Lanes {
         let Environment { mdp, dynamics, features } = self.environment;
@@ -240,8 +231,11 @@ impl QGradient<'_> {
                 .iter()
                 .zip(mdp.successors_of(pair))
             {
-                add_scaled(&mut total, mdp.discount() * self.value(next), shift);
+                add_scaled(&mut total, self.discount * self.value(next), shift);
             }
+        }
+        if let Some(shift) = &change.discount {
+            add_scaled(&mut total, self.next_value(pair), shift);
         }
         total
     }
@@ -252,7 +246,7 @@ impl QGradient<'_> {
         let (mdp, mut total) = (self.environment.mdp, [0.0; LANES]);
         add_scaled(
             &mut total,
-            mdp.discount(),
+            self.discount,
             &gather(&self.probabilities[mdp.entries_of(pair)], mdp.successors_of(pair), values),
         );
         total

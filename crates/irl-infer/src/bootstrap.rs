@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use rand::RngExt;
+use rand::{Rng, RngExt};
+use rand_distr::Binomial;
 use rayon::prelude::*;
 
 use crate::{
@@ -42,10 +43,12 @@ pub(crate) fn refit<T: Target>(
     options: &Options,
     monitor: Monitor,
 ) -> Result<Option<Refits>, T::Error> {
-    let episodes = posterior.target.episodes().count();
+    let copies: Vec<u64> =
+        posterior.target.episodes().map(|episode| episode.copies as u64).collect();
+    let episodes = copies.iter().sum::<u64>() as usize;
     let ascent = Ascent { tolerance: TOLERANCE, ..options.ascent(&posterior.target.hints()) };
     let (done, cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
-    let climb = |chosen: &[usize], mut start: Values| {
+    let climb = |chosen: &[f64], mut start: Values| {
         let Some(target) = posterior.target.resample(chosen, &mut start) else { return Ok(None) };
         let (layout, seed) = (posterior.layout.clone(), posterior.seed);
         let mut replicate = LogPosterior { target, layout, last_curvature: None, seed };
@@ -60,7 +63,7 @@ pub(crate) fn refit<T: Target>(
             return Ok(None);
         }
         let mut rng = random_stream(posterior.seed, FIRST_STREAM + replicate as u64);
-        let chosen: Vec<usize> = (0..episodes).map(|_| rng.random_range(0..episodes)).collect();
+        let chosen = draw(&copies, &mut rng);
         let found = match climb(&chosen, estimate.clone())? {
             None => climb(&chosen, posterior.layout.start())?,
             found => found,
@@ -73,4 +76,17 @@ pub(crate) fn refit<T: Target>(
     let draws: Vec<_> = (0..replicates).into_par_iter().map(one).collect::<Result<_, _>>()?;
     let draws = draws.into_iter().flatten().collect();
     Ok((!cancelled.into_inner()).then_some(Refits { draws, episodes }))
+}
+
+/// How often each episode comes up in as many draws as there are copies in all.
+fn draw(copies: &[u64], rng: &mut impl Rng) -> Vec<f64> {
+    let total: u64 = copies.iter().sum();
+    let (mut draws_left, mut copies_left) = (total, total);
+    let times = |&own: &u64| {
+        let share = own as f64 / copies_left.max(1) as f64;
+        let times = Binomial::new(draws_left, share).map_or(0, |binomial| rng.sample(binomial));
+        (draws_left, copies_left) = (draws_left - times, copies_left - own);
+        times as f64
+    };
+    copies.iter().map(times).collect()
 }

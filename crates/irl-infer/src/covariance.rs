@@ -18,7 +18,7 @@
 
 use irl_dense::{Cholesky, Matrix, add_multiple, product};
 
-use crate::{Errors, Information, LogPosterior, Spread, Target, TargetError, Values};
+use crate::{Episode, Errors, Information, LogPosterior, Spread, Target, TargetError, Values};
 
 /// Keeps a direction that nothing informs invertible, with an enormous variance.
 const RIDGE: f64 = 1e-11;
@@ -52,7 +52,10 @@ pub(crate) fn asymptotic<T: Target>(
     let mut fisher = match errors {
         Errors::OuterProduct => {
             let counts = posterior.target.counts().iter().enumerate();
-            outer_product(all, counts.map(|(index, count)| total_score(vec![(index, count.sqrt())])))
+            outer_product(
+                all,
+                counts.map(|(index, count)| total_score(vec![(index, count.sqrt())])),
+            )
         }
         _ => Matrix::from_fn(all, all, |i, j| {
             let own = if i.max(j) < free { main.fisher[(i, j)] } else { 0.0 };
@@ -77,13 +80,18 @@ pub(crate) fn asymptotic<T: Target>(
     }
 
     let mut episodes = 0;
-    let totals = posterior.target.episodes().inspect(|_| episodes += 1).map(total_score);
+    let totals = posterior.target.episodes().map(|Episode { copies, mut observations }| {
+        episodes += copies as usize;
+        observations.iter_mut().for_each(|(_, weight)| *weight *= copies.sqrt());
+        total_score(observations)
+    });
     let scatter = outer_product(all, totals);
     let correction = episodes as f64 / (episodes as f64 - 1.0);
     let scatter = with_prior(Matrix::from_fn(all, all, |i, j| correction * scatter[(i, j)]));
     // At a kink or an edge the Hessian may not exist, and the Fisher matrix then stands in.
     let observed = observed(posterior, at, &expected, &slopes, &prior)?;
-    let influence = observed.and_then(|slopes| invert(&slopes, free)).or_else(|| invert(&slopes, free));
+    let influence =
+        observed.and_then(|slopes| invert(&slopes, free)).or_else(|| invert(&slopes, free));
     Ok(influence.filter(|_| episodes >= crate::FEWEST_EPISODES).map(|influence| {
         Spread::Covariance { matrix: sandwich(&influence, &scatter), episodes: Some(episodes) }
     }))
@@ -127,22 +135,34 @@ fn observed<T: Target>(
             add_multiple(&mut x, sign * step, axes.col_as_slice(axis));
             let moved = posterior.layout.values(&x);
             let gradient = posterior.target.gradient(&moved)?.1;
-            add_multiple(&mut fall, -sign / (2.0 * step), &posterior.layout.pull_back(&moved, &gradient, free));
+            add_multiple(
+                &mut fall,
+                -sign / (2.0 * step),
+                &posterior.layout.pull_back(&moved, &gradient, free),
+            );
         }
         Ok(fall)
     };
-    let falls: Result<Vec<_>, T::Error> = posterior.for_each((0..all).collect(), fall_along).into_iter().collect();
+    let falls: Result<Vec<_>, T::Error> =
+        posterior.for_each((0..all).collect(), fall_along).into_iter().collect();
     let Some(falls) = T::Error::if_feasible(falls)? else { return Ok(None) };
-    let hessian = product(Matrix::from_fn(free, all, |i, j| falls[j][i]).as_ref(), factor.lower().transpose());
+    let hessian = product(
+        Matrix::from_fn(free, all, |i, j| falls[j][i]).as_ref(),
+        factor.lower().transpose(),
+    );
 
     // Where the data say almost nothing the differences are rounding, so they are faded out.
     let excess = Matrix::from_fn(free, all, |i, j| {
-        let hessian = if j < free { hessian[(i, j)].midpoint(hessian[(j, i)]) } else { hessian[(i, j)] };
+        let hessian =
+            if j < free { hessian[(i, j)].midpoint(hessian[(j, i)]) } else { hessian[(i, j)] };
         hessian + prior[(i, j)] - slopes[(i, j)]
     });
     let fade = product(expected.as_ref(), factor.inverse().as_ref());
-    let faded = product(product(fade.get(..free, ..free), excess.as_ref()).as_ref(), fade.transpose());
-    Ok(Some(Matrix::from_fn(all, all, |i, j| slopes[(i, j)] + if i < free { faded[(i, j)] } else { 0.0 })))
+    let faded =
+        product(product(fade.get(..free, ..free), excess.as_ref()).as_ref(), fade.transpose());
+    Ok(Some(Matrix::from_fn(all, all, |i, j| {
+        slopes[(i, j)] + if i < free { faded[(i, j)] } else { 0.0 }
+    })))
 }
 
 /// `sum of score score'`.

@@ -94,7 +94,8 @@ impl Estimates {
         match &self.spread {
             Spread::None => None,
             Spread::Covariance { matrix, .. } => {
-                let slopes: Vec<_> = parameters.iter().map(|&one| self.layout.slopes(one, &self.values)).collect();
+                let slopes: Vec<_> =
+                    parameters.iter().map(|&one| self.layout.slopes(one, &self.values)).collect();
                 let carry = |i: usize, entry: &dyn Fn(usize) -> f64| -> f64 {
                     slopes[i].iter().map(|&(coordinate, slope)| slope * entry(coordinate)).sum()
                 };
@@ -105,10 +106,13 @@ impl Estimates {
             Spread::Replicates { draws, episodes } => {
                 let (size, episodes) = (draws.len() as f64, *episodes as f64);
                 let scale = (episodes / (episodes - 1.0) / (size - 1.0)).sqrt();
-                let value = |draw: &Values, j: usize| draw[parameters[j].block][parameters[j].index];
+                let value =
+                    |draw: &Values, j: usize| draw[parameters[j].block][parameters[j].index];
                 let mean = |j| draws.iter().map(|draw| value(draw, j)).sum::<f64>() / size;
                 let means: Vec<f64> = (0..count).map(mean).collect();
-                let centred = Matrix::from_fn(draws.len(), count, |i, j| scale * (value(&draws[i], j) - means[j]));
+                let centred = Matrix::from_fn(draws.len(), count, |i, j| {
+                    scale * (value(&draws[i], j) - means[j])
+                });
                 Some(irl_dense::gram(centred.as_ref()))
             }
         }
@@ -124,7 +128,9 @@ impl Estimates {
         centre(&mut self.values[block]);
         match &mut self.spread {
             Spread::None => {}
-            Spread::Replicates { draws, .. } => draws.iter_mut().for_each(|draw| centre(&mut draw[block])),
+            Spread::Replicates { draws, .. } => {
+                draws.iter_mut().for_each(|draw| centre(&mut draw[block]))
+            }
             Spread::Covariance { matrix, .. } => {
                 for _ in ["rows", "columns"] {
                     for column in 0..matrix.ncols() {
@@ -138,7 +144,8 @@ impl Estimates {
 
     fn interval(&self, parameter: Parameter, critical: f64) -> Option<Interval> {
         let Parameter { block, index } = parameter;
-        let (estimate, transform) = (self.values[block][index], &self.layout.blocks[block].transform);
+        let (estimate, transform) =
+            (self.values[block][index], &self.layout.blocks[block].transform);
         let is_probability = matches!(transform, Transform::Softmax { .. });
         let is_certain = is_probability && self.layout.distribution_of(parameter).is_none();
         if is_certain || self.undetermined.contains(&parameter) {
@@ -149,16 +156,23 @@ impl Estimates {
         let [low, high] = match &self.spread {
             Spread::Replicates { draws, episodes } => {
                 let mut values: Vec<f64> = draws.iter().map(|draw| draw[block][index]).collect();
-                let stretch = critical / Spread::None.critical_value() * (*episodes as f64 / (*episodes as f64 - 1.0)).sqrt();
+                let stretch = critical / Spread::None.critical_value()
+                    * (*episodes as f64 / (*episodes as f64 - 1.0)).sqrt();
                 central(&mut values).map(|end| {
-                    let stretched = transform.unlink(centre + stretch * (transform.link(end) - centre));
+                    let stretched =
+                        transform.unlink(centre + stretch * (transform.link(end) - centre));
                     if stretched.is_nan() { end } else { stretched }
                 })
             }
             _ if is_probability => self.probability_interval(parameter, std_error, critical),
-            _ => [-critical, critical].map(|z| transform.unlink(centre + z * std_error / transform.slope(estimate))),
+            _ => [-critical, critical]
+                .map(|z| transform.unlink(centre + z * std_error / transform.slope(estimate))),
         };
-        Some(Interval { std_error: if is_probability { std_error.min(0.5) } else { std_error }, low, high })
+        Some(Interval {
+            std_error: if is_probability { std_error.min(0.5) } else { std_error },
+            low,
+            high,
+        })
     }
 
     /// Wilson's interval, at the number of trials that has this standard error.
@@ -168,16 +182,20 @@ impl Estimates {
     fn probability_interval(&self, parameter: Parameter, std_error: f64, z: f64) -> [f64; 2] {
         let p = self.values[parameter.block][parameter.index];
         let with_prior = p * (1.0 - p) / (std_error * std_error);
-        let Some(distribution) = self.layout.distribution_of(parameter).filter(|_| with_prior.is_finite()) else {
+        let Some(distribution) =
+            self.layout.distribution_of(parameter).filter(|_| with_prior.is_finite())
+        else {
             return [p, p];
         };
         let pseudo_count = |term: &Prior| match term {
             Prior::Dirichlet { pseudo_counts } => pseudo_counts[distribution.number],
             _ => 0.0,
         };
-        let pseudo_count: f64 = self.layout.blocks[parameter.block].priors.iter().map(pseudo_count).sum();
+        let pseudo_count: f64 =
+            self.layout.blocks[parameter.block].priors.iter().map(pseudo_count).sum();
         let trials = (with_prior - pseudo_count * distribution.outcomes.len() as f64).max(0.0);
-        let [low, high] = Interval::wilson((p * with_prior - pseudo_count).clamp(0.0, trials), trials, z);
+        let [low, high] =
+            Interval::wilson((p * with_prior - pseudo_count).clamp(0.0, trials), trials, z);
         [low.min(p), high.max(p)]
     }
 }
@@ -185,8 +203,10 @@ impl Estimates {
 impl Interval {
     /// The ends of Wilson's interval for a probability, `z` standard errors to each side.
     pub fn wilson(hits: f64, trials: f64, z: f64) -> [f64; 2] {
-        let half_width = z * (hits * (1.0 - hits / trials.max(f64::MIN_POSITIVE)) + z * z / 4.0).sqrt();
-        [-half_width, half_width].map(|side| ((hits + z * z / 2.0 + side) / (trials + z * z)).clamp(0.0, 1.0))
+        let half_width =
+            z * (hits * (1.0 - hits / trials.max(f64::MIN_POSITIVE)) + z * z / 4.0).sqrt();
+        [-half_width, half_width]
+            .map(|side| ((hits + z * z / 2.0 + side) / (trials + z * z)).clamp(0.0, 1.0))
     }
 }
 

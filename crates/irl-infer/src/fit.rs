@@ -171,7 +171,9 @@ pub fn conclude<T: Target>(
             let refits = bootstrap::refit(posterior, &values, replicates, options, monitor)?;
             status = refits.as_ref().map_or(Status::Cancelled, |_| status);
             let failed = refits.as_ref().map_or(0, |refits| replicates - refits.draws.len());
-            findings.extend((failed > 0).then_some(Finding::FailedReplicates { failed, of: replicates }));
+            findings.extend(
+                (failed > 0).then_some(Finding::FailedReplicates { failed, of: replicates }),
+            );
             refits.and_then(bootstrap::Refits::into_spread)
         }
         errors => match information.filter(|_| parameters <= limit) {
@@ -182,7 +184,9 @@ pub fn conclude<T: Target>(
             }
         },
     };
-    let undetermined = findings.iter().flat_map(Finding::undetermined).copied().collect();
+    let undetermined = findings.iter().flat_map(Finding::undetermined).copied();
+    let undetermined =
+        undetermined.filter(|&one| !posterior.layout.has_stated_prior(one)).collect();
     let (layout, spread) = (posterior.layout.clone(), spread.unwrap_or(Spread::None));
     let stop = if status == Status::Cancelled { Stop::Cancelled } else { optimum.stop };
     let estimates = Estimates { layout, values, spread, undetermined };

@@ -257,7 +257,8 @@ impl Layout {
             }
             Transform::Softmax { .. } => {
                 let Some(distribution) = self.distribution_of(parameter) else { return Vec::new() };
-                let free = self.movers(block).flat_map(|mover| distribution.free(self.range(mover).start));
+                let free =
+                    self.movers(block).flat_map(|mover| distribution.free(self.range(mover).start));
                 let slope = |outcome| value * (f64::from(outcome == index) - at[block][outcome]);
                 free.map(|(coordinate, outcome)| (coordinate, slope(outcome))).collect()
             }
@@ -300,8 +301,10 @@ impl Layout {
                 }
                 Transform::Softmax { .. } => {
                     for each in &place.distributions {
-                        let mean = dot(&values[each.outcomes.clone()], &slopes[each.outcomes.clone()]);
-                        let free = self.movers(block).flat_map(|mover| each.free(self.range(mover).start));
+                        let mean =
+                            dot(&values[each.outcomes.clone()], &slopes[each.outcomes.clone()]);
+                        let free =
+                            self.movers(block).flat_map(|mover| each.free(self.range(mover).start));
                         for (coordinate, outcome) in free {
                             gradient[coordinate] += values[outcome] * (slopes[outcome] - mean);
                         }

@@ -27,7 +27,7 @@ pub use prior::Prior;
 pub use progress::{Monitor, Progress, Status, UNWATCHED};
 pub use search::search;
 pub use spread::choose_spread;
-pub use target::{Evidence, Hints, Infeasible, Information, Target, TargetError};
+pub use target::{Episode, Evidence, Hints, Infeasible, Information, Target, TargetError};
 
 /// A generator for one of the independent streams of a seed.
 fn random_stream(seed: u64, stream: u64) -> rand::rngs::ChaCha8Rng {

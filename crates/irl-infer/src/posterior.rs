@@ -3,7 +3,7 @@
 use irl_dense::Matrix;
 use rayon::prelude::*;
 
-use crate::{Block, Curvature, Information, Layout, Objective, Role, Target, Values};
+use crate::{Block, Curvature, Information, Layout, Objective, Role, Target, Values, widening};
 
 /// The gradients that estimate the Fisher matrix's diagonal.
 const DIAGONAL_SAMPLES: u64 = 8;
@@ -27,7 +27,9 @@ pub struct LogPosterior<T> {
 impl<T: Target> LogPosterior<T> {
     /// The posterior of some blocks. The seed is that of random starts, probes and resampling.
     pub fn new(target: T, blocks: Vec<Block>, seed: u64) -> Self {
-        Self { target, layout: Layout::new(blocks), last_curvature: None, seed }
+        let mut layout = Layout::new(blocks);
+        widening::admit_start(&mut layout);
+        Self { target, layout, last_curvature: None, seed }
     }
 
     /// The objective, without the cost of its gradient.
@@ -107,7 +109,11 @@ impl<T: Target> Objective for LogPosterior<T> {
                 *sum += (slope * slope + LEAST_DIAGONAL) / DIAGONAL_SAMPLES as f64;
             }
         }
-        Ok(if dense == 0 { Curvature::Diagonal(diagonal) } else { Curvature::Mixed(matrix, diagonal) })
+        Ok(if dense == 0 {
+            Curvature::Diagonal(diagonal)
+        } else {
+            Curvature::Mixed(matrix, diagonal)
+        })
     }
 
     fn expect_gain(&mut self, gain: f64) {

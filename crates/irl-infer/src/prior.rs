@@ -115,7 +115,12 @@ impl Layout {
 
     /// The prior's curvature in the first `count` coordinates: a whole matrix for the first `dense`
     /// of them, and the diagonal of the rest.
-    pub(crate) fn prior_curvature(&self, at: &Values, dense: usize, count: usize) -> (Matrix, Vec<f64>) {
+    pub(crate) fn prior_curvature(
+        &self,
+        at: &Values,
+        dense: usize,
+        count: usize,
+    ) -> (Matrix, Vec<f64>) {
         let (mut matrix, mut diagonal) = (Matrix::zeros(dense, dense), vec![0.0; count - dense]);
         // Each term adds `own(i)` to the diagonal, and `weight * u(i) u(j)` everywhere.
         let mut add = |weight: f64, members: &[(usize, f64, f64)]| {
@@ -143,7 +148,10 @@ impl Layout {
                     let member = |(coordinate, outcome): (usize, usize)| {
                         (coordinate, total * at[block][outcome], at[block][outcome])
                     };
-                    add(-total, &each.free(self.range(block).start).map(member).collect::<Vec<_>>());
+                    add(
+                        -total,
+                        &each.free(self.range(block).start).map(member).collect::<Vec<_>>(),
+                    );
                 }
             }
         }
@@ -162,6 +170,13 @@ impl Layout {
         self.blocks[block].priors.iter().any(|term| term.index().is_none_or(|own| own == index))
     }
 
+    /// Whether a value has a prior in its own units, which makes an interval meaningful without data.
+    pub(crate) fn has_stated_prior(&self, Parameter { block, index }: Parameter) -> bool {
+        let is_own =
+            |term: &Prior| matches!(*term, Prior::Normal { index: own, .. } if own == index);
+        self.blocks[block].priors.iter().any(is_own)
+    }
+
     /// The coordinates under a weak prior.
     pub(crate) fn weak_coordinates(&self) -> Vec<usize> {
         let weak = |(block, term): (usize, &Prior)| match term {
@@ -175,7 +190,8 @@ impl Layout {
     pub(crate) fn without_weak(&self, coordinates: &[usize]) -> Self {
         let mut freed = self.clone();
         for (block, own) in freed.blocks.iter_mut().enumerate() {
-            let is_freed = |index| coordinates.binary_search(&(self.range(block).start + index)).is_ok();
+            let is_freed =
+                |index| coordinates.binary_search(&(self.range(block).start + index)).is_ok();
             own.priors.retain(|term| !matches!(*term, Prior::Weak { index } if is_freed(index)));
         }
         freed

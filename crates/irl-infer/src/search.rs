@@ -12,7 +12,7 @@ use rand_distr::StandardNormal;
 
 use crate::{
     Ascent, LogPosterior, Monitor, Objective, Optimum, Options, Role, Stop, Target, TargetError,
-    Values, ascend, ascent::reach, random_stream, widening,
+    Values, ascend, ascent::reach, random_stream,
 };
 
 /// Enough to tell maxima apart.
@@ -40,7 +40,6 @@ pub fn search<T: Target>(
 ) -> Result<Optimum, T::Error> {
     let own_start = [posterior.layout.start()];
     let starts = if starts.is_empty() { &own_start } else { starts };
-    widening::admit(&mut posterior.layout, &own_start[0]);
     let mut starts: Vec<_> = starts.iter().map(|at| posterior.layout.coordinates(at)).collect();
     let hints = posterior.target.hints();
     let (ascent, count) = (options.ascent(&hints), options.starts.unwrap_or(hints.starts));
@@ -129,7 +128,8 @@ fn compare<T: Target>(
         let (to_return_to, mut all_returned) = (best.as_ref().map(|best| best.value), true);
         for outcome in posterior.for_each(starts, climb) {
             let reached = outcome.as_ref().ok().map(|(optimum, _)| optimum.value);
-            all_returned &= reached.zip(to_return_to).is_some_and(|(a, b)| (a - b).abs() < SAME_MAXIMUM);
+            all_returned &=
+                reached.zip(to_return_to).is_some_and(|(a, b)| (a - b).abs() < SAME_MAXIMUM);
             match outcome {
                 Err(error) if T::Error::is_infeasible(&error) => failure = Some(error),
                 Err(error) => return Err(error),
@@ -145,14 +145,16 @@ fn compare<T: Target>(
         posterior.last_curvature.clone_from(&best_curvature);
         let is_settled = tried == count || all_returned && options.starts.is_none();
         let centre = best.as_ref().filter(|_| !is_settled);
-        starts = centre.and_then(|best| scatter(posterior, &best.x, tried as u64)).unwrap_or_default();
+        starts =
+            centre.and_then(|best| scatter(posterior, &best.x, tried as u64)).unwrap_or_default();
     }
     best.ok_or_else(|| failure.unwrap_or_else(T::Error::not_finite))
 }
 
 /// Two points on opposite sides of `centre`, if there is a whole curvature to say how far.
 fn scatter<T>(posterior: &LogPosterior<T>, centre: &[f64], stream: u64) -> Option<Vec<Vec<f64>>> {
-    let mut curvature = posterior.last_curvature.clone().filter(|all| all.nrows() == centre.len())?;
+    let mut curvature =
+        posterior.last_curvature.clone().filter(|all| all.nrows() == centre.len())?;
     (0..centre.len()).for_each(|i| curvature[(i, i)] += (SCATTER / WIDEST_SCATTER).powi(2));
     let mut rng = random_stream(posterior.seed, stream);
     let noise: Vec<f64> = centre.iter().map(|_| rng.sample(StandardNormal)).collect();

@@ -38,14 +38,14 @@ pub trait Target: Clone + Send + Sync {
         &[]
     }
 
-    /// Each independent episode, as observations with their weights.
-    fn episodes(&self) -> impl Iterator<Item = Vec<(usize, f64)>> {
+    /// The independent episodes.
+    fn episodes(&self) -> impl Iterator<Item = Episode> {
         std::iter::empty()
     }
 
-    /// The target of the given episodes, repeats included. It estimates any
+    /// The target with this many copies of each episode. It estimates any
     /// [first stage](crate::Role::FirstStage) again, in `start`.
-    fn resample(&self, _episodes: &[usize], _start: &mut Values) -> Option<Self> {
+    fn resample(&self, _copies: &[f64], _start: &mut Values) -> Option<Self> {
         None
     }
 
@@ -56,6 +56,15 @@ pub trait Target: Clone + Send + Sync {
     fn hints(&self) -> Hints {
         Hints::default()
     }
+}
+
+/// Observations that may depend on each other, but on no others.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Episode {
+    /// How many episodes went just this way: a whole number.
+    pub copies: f64,
+    /// The observations of one copy, each with its weight.
+    pub observations: Vec<(usize, f64)>,
 }
 
 /// The shape and size of a [`Target`].

@@ -17,7 +17,7 @@ use irl_dense::{Cholesky, Matrix, dot};
 
 use crate::{
     Ascent, Errors, Finding, Layout, LogPosterior, Monitor, Optimum, Options, Role, Status, Stop,
-    Target, TargetError, Values, ascend,
+    Target, TargetError, ascend,
     identification::{Inspection, WEAK},
     prior::WEAK_SD,
     search::resume,
@@ -36,8 +36,8 @@ const FREE_ASCENT: Ascent =
     Ascent { tolerance: 1e-4, max_iterations: 200, kinked: false, stage: "checking the prior" };
 
 /// Widens the prior of any value that must already be far out for the target to be feasible.
-pub(crate) fn admit(layout: &mut Layout, start: &Values) {
-    let mut x = layout.coordinates(start);
+pub(crate) fn admit_start(layout: &mut Layout) {
+    let mut x = layout.coordinates(&layout.start());
     for coordinate in 0..layout.count_up_to(Role::Interest) {
         if x[coordinate].abs() > WEAK_SD {
             layout.shrink(coordinate, &mut x);
@@ -62,7 +62,8 @@ pub(crate) fn follow_likelihood<T: Target>(
     }
     let freed = freeable(&posterior.layout, &inspection);
     let is_pulled = !freed.is_empty()
-        && (inspection.rise > HARMLESS_LOSS || pull(&posterior.layout, &inspection, &freed) > HARMLESS_PULL);
+        && (inspection.rise > HARMLESS_LOSS
+            || pull(&posterior.layout, &inspection, &freed) > HARMLESS_PULL);
     let mut x = inspection.optimum.x.clone();
     let has_jumped = pass_outliers(posterior, &mut inspection, &mut x)?;
     if !(is_pulled || has_jumped) {
@@ -78,7 +79,8 @@ pub(crate) fn follow_likelihood<T: Target>(
     let start = widen(posterior, &x, &free, &freed)?;
     let optimum = resume(posterior, inspection.optimum, start, options, monitor)?;
     let mut last = Inspection::new(posterior, optimum, options.errors)?;
-    let unseen: Vec<_> = free.findings.into_iter().filter(|found| !last.findings.contains(found)).collect();
+    let unseen: Vec<_> =
+        free.findings.into_iter().filter(|found| !last.findings.contains(found)).collect();
     last.findings.extend(unseen);
     Ok(last)
 }
@@ -142,7 +144,9 @@ fn pass_outliers<T: Target>(
 ) -> Result<bool, T::Error> {
     let mut has_jumped = false;
     for at in inspection.runaways(&posterior.layout) {
-        let Some(slack) = posterior.layout.slack(at).filter(|&slack| slack > 10.0) else { continue };
+        let Some(slack) = posterior.layout.slack(at).filter(|&slack| slack > 10.0) else {
+            continue;
+        };
         let (here, parameter) = (posterior.log_likelihood(x)?, posterior.layout.locate(at));
         let (mut trial, mut best, mut has_fallen) = (x.to_vec(), (here, x[at]), false);
         while !has_fallen && trial[at].abs() < WEAK_SD * slack {
@@ -170,7 +174,8 @@ fn climb_freely<T: Target>(
     freed: &[usize],
     monitor: Monitor,
 ) -> Result<Inspection, T::Error> {
-    let free = &mut LogPosterior { layout: posterior.layout.without_weak(freed), ..posterior.clone() };
+    let free =
+        &mut LogPosterior { layout: posterior.layout.without_weak(freed), ..posterior.clone() };
     let ascent = Ascent { kinked: free.target.hints().kinked, ..FREE_ASCENT };
     let optimum: Optimum = ascend(free, x, &ascent, monitor)?;
     Inspection::new(free, optimum, Errors::None)

@@ -172,6 +172,39 @@ impl Demonstrations {
         starts.into_iter().collect()
     }
 
+    /// How many independent episodes each kept one stands for. Where all weights are whole numbers,
+    /// an episode whose steps all count `w` times is `w` episodes that went alike. Any other is one.
+    pub fn copies(&self) -> Vec<f64> {
+        let Some(all) = &self.episodes else { return Vec::new() };
+        let are_counts = all.weights.iter().all(|weight| weight.fract() == 0.0);
+        let copies = |(episode, &(_, first)): (usize, &(u32, f64))| {
+            let is_even = are_counts && all.weighted(episode).all(|(_, weight)| weight == first);
+            if is_even { first } else { 1.0 }
+        };
+        self.firsts.iter().enumerate().map(copies).collect()
+    }
+
+    /// The episodes, each with the given number of [`copies`](Self::copies) in place of its own.
+    /// `None` if they were not kept.
+    pub fn with_copies(&self, copies: &[f64]) -> Option<Self> {
+        let all = self.episodes.as_ref()?;
+        let mut kept = Episodes { starts: vec![0], steps: Vec::new(), weights: Vec::new() };
+        let (mut firsts, mut counts) = (Vec::new(), vec![0.0; self.steps.len()]);
+        for (episode, (&wanted, own)) in copies.iter().zip(self.copies()).enumerate() {
+            if wanted > 0.0 {
+                let (first, weight) = self.firsts[episode];
+                firsts.push((first, weight / own * wanted));
+                for (step, weight) in all.weighted(episode) {
+                    counts[step] += weight / own * wanted;
+                    kept.steps.push(step as u32);
+                    kept.weights.push(weight / own * wanted);
+                }
+                kept.starts.push(kept.steps.len());
+            }
+        }
+        Some(Self { steps: self.steps.clone(), counts, firsts, episodes: Some(kept) })
+    }
+
     /// The given episodes, repeats included. `None` if one of them was not kept or does not exist.
     pub fn select(&self, chosen: impl IntoIterator<Item = usize>) -> Option<Self> {
         let all = self.episodes.as_ref()?;

@@ -193,22 +193,20 @@ impl OutcomeModels {
         demonstrations: &Demonstrations,
         pseudo_count: f64,
     ) -> Vec<f64> {
+        self.m_estimate_by_model(mdp, demonstrations, &vec![pseudo_count; self.models()])
+    }
+
+    /// The same, with a pseudo-count for the outcomes of each model.
+    pub fn m_estimate_by_model(
+        &self,
+        mdp: &Mdp,
+        demonstrations: &Demonstrations,
+        pseudo_counts: &[f64],
+    ) -> Vec<f64> {
         const MOST_ROUNDS: usize = 10_000;
-        let mut certain = vec![pseudo_count; self.outcomes()];
-        let mut shared = FxHashMap::<Vec<usize>, f64>::default();
-        let mut outcomes = Vec::new();
-        for (step, count) in demonstrations.counts() {
-            let (Some(pair), Some(next)) = (step.pair, step.next) else { continue };
-            let entries =
-                self.outcomes_of_pair(pair as usize).zip(mdp.successors_of(pair as usize));
-            outcomes.clear();
-            outcomes.extend(
-                entries.filter(|(_, successor)| **successor == next).map(|(outcome, _)| outcome),
-            );
-            match outcomes[..] {
-                [only] => certain[only] += count,
-                _ => *shared.entry(outcomes.clone()).or_default() += count,
-            }
+        let (mut certain, shared) = self.tally(mdp, demonstrations);
+        for (outcomes, pseudo_count) in self.ranges().zip(pseudo_counts) {
+            certain[outcomes].iter_mut().for_each(|count| *count += pseudo_count);
         }
         let mut estimate = self.normalise(vec![1.0; self.outcomes()]);
         for _ in 0..MOST_ROUNDS {
@@ -225,6 +223,55 @@ impl OutcomeModels {
             }
         }
         estimate
+    }
+
+    /// How often each outcome was seen, leaving out the steps that several outcomes explain.
+    pub fn counts(&self, mdp: &Mdp, demonstrations: &Demonstrations) -> Vec<f64> {
+        self.tally(mdp, demonstrations).0
+    }
+
+    /// Those counts, and the count of each set of outcomes that explains other steps.
+    fn tally(
+        &self,
+        mdp: &Mdp,
+        demonstrations: &Demonstrations,
+    ) -> (Vec<f64>, FxHashMap<Vec<usize>, f64>) {
+        let (mut certain, mut shared) = (vec![0.0; self.outcomes()], FxHashMap::default());
+        let mut outcomes = Vec::new();
+        for (step, count) in demonstrations.counts() {
+            let (Some(pair), Some(next)) = (step.pair, step.next) else { continue };
+            let entries =
+                self.outcomes_of_pair(pair as usize).zip(mdp.successors_of(pair as usize));
+            outcomes.clear();
+            outcomes.extend(
+                entries.filter(|(_, successor)| **successor == next).map(|(outcome, _)| outcome),
+            );
+            match outcomes[..] {
+                [only] => certain[only] += count,
+                _ => *shared.entry(outcomes.clone()).or_default() += count,
+            }
+        }
+        (certain, shared)
+    }
+
+    /// The transitions seen under each model. One without its action is shared among the state's.
+    pub fn trials(&self, mdp: &Mdp, demonstrations: &Demonstrations) -> Vec<f64> {
+        let mut trials = vec![0.0; self.models()];
+        for (step, count) in demonstrations.counts().filter(|(step, _)| step.next.is_some()) {
+            let recorded = step.pair.map(|pair| pair as usize..pair as usize + 1);
+            let pairs = recorded.unwrap_or_else(|| mdp.pairs_of(step.state as usize));
+            let share = count / pairs.len() as f64;
+            pairs.filter_map(|pair| self.model_of(pair)).for_each(|model| trials[model] += share);
+        }
+        trials
+    }
+
+    /// The models that have something to learn, and no transition to learn it from.
+    pub fn unobserved(&self, mdp: &Mdp, demonstrations: &Demonstrations) -> Vec<usize> {
+        let trials = self.trials(mdp, demonstrations);
+        let is_unobserved =
+            |&model: &usize| self.outcomes_of(model).len() > 1 && trials[model] == 0.0;
+        (0..self.models()).filter(is_unobserved).collect()
     }
 
     fn normalise(&self, mut weights: Vec<f64>) -> Vec<f64> {

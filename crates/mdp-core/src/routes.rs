@@ -31,7 +31,7 @@ pub struct Routes<'m> {
 
 impl<'m> Routes<'m> {
     /// What `z` is scaled to at its goal. It falls with distance, so it starts near the top of `f64`.
-    pub const AT_GOAL: f64 = 1e250;
+    const AT_GOAL: f64 = 1e250;
 
     /// Whether a model is of this kind: undiscounted, deterministic, and ending only at goals.
     pub fn suit(mdp: &Mdp, backup: Backup) -> bool {
@@ -46,6 +46,7 @@ impl<'m> Routes<'m> {
     /// Factorises `I - A` for a model that [suits](Self::suit). `None` if `G` is not finite,
     /// in which case each goal needs the general [`Solver`](crate::Solver).
     pub fn new(mdp: &'m Mdp, task: &Task) -> Option<Self> {
+        task.check(mdp).ok()?;
         let attract = |pair| {
             if mdp.entries_of(pair).is_empty() {
                 0.0
@@ -60,10 +61,15 @@ impl<'m> Routes<'m> {
         Some(Self { attraction, states: matrix.order, factors })
     }
 
-    /// `z` times [`AT_GOAL`](Self::AT_GOAL), for up to [`LANES`] goals. It underflows to zero on very long routes.
+    /// A multiple of `z` for each of the first [`LANES`] goals: divide by its value at the goal.
+    /// It underflows to zero on very long routes. Panics if a goal is not a state.
     pub fn desirability(&self, goals: &[u32]) -> Vec<Lanes> {
         let mut z = vec![[0.0; LANES]; self.states.len()];
-        goals.iter().enumerate().for_each(|(lane, &goal)| z[goal as usize][lane] = Self::AT_GOAL);
+        goals
+            .iter()
+            .take(LANES)
+            .enumerate()
+            .for_each(|(lane, &goal)| z[goal as usize][lane] = Self::AT_GOAL);
         self.multiply(&mut z, false);
         let scales: Lanes = std::array::from_fn(|lane| {
             goals.get(lane).map_or(0.0, |&goal| Self::AT_GOAL / z[goal as usize][lane])
@@ -72,7 +78,7 @@ impl<'m> Routes<'m> {
         z
     }
 
-    /// Replaces `b` by `G b`, or by `G' b`.
+    /// Replaces `b` by `G b`, or by `G' b`. Panics unless `b` has a row for each state.
     pub fn multiply(&self, b: &mut [Lanes], transposed: bool) {
         self.factors.solve(b, &self.states, transposed);
     }

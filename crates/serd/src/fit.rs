@@ -1,33 +1,36 @@
 //! A fit from start to finish: a start, a maximum, and what can be said about it.
 
-use irl_grad::{
-    Ascent, Environment, Error, Likelihood, LogLikelihood, Monitor, Objective, Parameters, Status,
-    Summit, UNWATCHED, ascend,
-};
-use mdp_core::{Demonstrations, Work, random_stream};
-use rand::RngExt;
+use irl_grad::{Environment, Error, LogLikelihood, Monitor, Parameters, Status, Stop, UNWATCHED};
+use irl_infer::{Estimates, Target, conclude, search};
+use mdp_core::{Demonstrations, Work};
 
 use crate::{
-    DynamicsFit, Errors, Finding, Optimiser, Prior, Settings, Temperature, Uncertainty,
-    identification,
-    layout::Layout,
+    Finding, Optimiser, Prior, Settings, Uncertainty,
+    blocks::{Recipe, WEIGHTS, placed},
+    findings,
+    one_expert::OneExpert,
     paper,
-    posterior::Posterior,
-    search, spread,
-    uncertainty::{asymptotic, bootstrap},
+    starts::{self, Guide},
 };
+
+/// Where the choice of the spread of a reward per row starts.
+const FIRST_SPREAD: f64 = 0.5;
 
 /// The result of a fit. Check its [`status`](Self::status) before you use it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fit {
     /// The estimates.
     pub parameters: Parameters,
+    /// The discount, learned or held.
+    pub discount: f64,
     /// Their log-likelihood, without the prior.
     pub log_likelihood: LogLikelihood,
     /// The log-likelihood plus the log-prior.
     pub objective: f64,
-    /// Why the optimiser stopped.
+    /// Whether the estimates are a maximum.
     pub status: Status,
+    /// Why the optimiser stopped.
+    pub stop: Stop,
     /// The steps that it took from the winning start.
     pub iterations: usize,
     /// The objective at that start and after each step.
@@ -36,9 +39,14 @@ pub struct Fit {
     pub free_parameters: usize,
     /// Standard errors and intervals, if they were asked for and the fit converged.
     pub uncertainty: Option<Uncertainty>,
+    /// Every [block](crate::blocks) by name, your own included, with their covariance or draws.
+    pub estimates: Estimates,
+    /// Whether the weights are a reward per row, measured from their mean because no choice depends
+    /// on their level.
+    pub is_centred: bool,
     /// What the data leave open.
     pub findings: Vec<Finding>,
-    /// The solver's work in finding the maximum.
+    /// The solver's work in the search for the maximum.
     pub work: Work,
 }
 
@@ -68,202 +76,84 @@ fn estimate(
     settings: &Settings,
     monitor: Monitor,
 ) -> Result<Fit, Error> {
-    let start = plain_start(environment, demonstrations, settings)?;
-    let has_spread = environment.features.table().is_none() && settings.prior == Prior::Default;
-    let mut posterior = Posterior::new(
-        environment,
-        demonstrations,
-        settings,
-        start,
-        has_spread.then_some(spread::FIRST_SPREAD),
-    )?;
-    let summit = match settings.optimiser {
+    let start = &starts::plain(environment, demonstrations, settings)?;
+    let has_spread = environment.features.is_tabular()
+        && settings.prior == Prior::Default
+        && settings.weight_priors.len() < start.weights.len();
+    let (discount, spread) = (environment.mdp.discount(), has_spread.then_some(FIRST_SPREAD));
+    let mut recipe = Recipe { environment, demonstrations, settings, start, discount, spread };
+    let guide = match settings.optimiser {
+        Optimiser::Scoring => Guide::fit(&recipe, monitor)?,
+        Optimiser::Paper { .. } => None,
+    };
+    recipe.spread = guide.as_ref().map_or(spread, Guide::spread);
+
+    let posterior = &mut OneExpert::posterior(environment, demonstrations, &recipe)?;
+    let options = &settings.options();
+    let optimum = match settings.optimiser {
         Optimiser::Scoring => {
-            let starts = starts(&mut posterior, settings, monitor)?;
-            search::search(&mut posterior, starts, settings, monitor)?
+            let guided = guide.as_ref().map(|guide| guide.start_of(&posterior.layout));
+            let starts: Vec<_> = guided.into_iter().chain([posterior.layout.start()]).collect();
+            search(posterior, &starts, options, monitor)?
         }
         Optimiser::Paper { step_size } => {
-            if posterior.layout.len() > posterior.dense_limit() {
-                return Err(Error::Setting(format!(
-                    "Algorithm 1 takes at most {} parameters here",
-                    posterior.dense_limit()
-                )));
-            }
-            paper::algorithm_1(&mut posterior.clone(), settings, step_size, monitor)?
+            paper::algorithm_1(posterior, settings, step_size, monitor)?
         }
     };
-    conclude(posterior, summit, settings, monitor)
+    let mut work = posterior.target.planner.work();
+    work += guide.map(|guide| guide.work).unwrap_or_default();
+    let fit = conclude(posterior, optimum, options, monitor)?;
+    report(&recipe, &mut posterior.target, fit, work)
 }
 
-/// Counted dynamics, and the mildest weights that have finite values.
-fn plain_start(
-    environment: Environment,
-    demonstrations: &Demonstrations,
-    settings: &Settings,
-) -> Result<Parameters, Error> {
-    let mut likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
-    let outcomes = match environment.dynamics.models() {
-        _ if settings.dynamics == DynamicsFit::CountedFirst => {
-            environment.count_dynamics(demonstrations, settings.prior.pseudo_count())?
-        }
-        // Uniform dynamics make all actions alike, which is a saddle that no gradient leaves.
-        Some(models) if environment.has_blind_dynamics(demonstrations) => {
-            let mut rng = random_stream(settings.seed, 0);
-            models.softmax(&(0..models.outcomes()).map(|_| rng.random()).collect::<Vec<f64>>())
-        }
-        // An outcome that starts at zero could never rise, whatever the choices say.
-        _ => environment.count_dynamics(demonstrations, Prior::Default.pseudo_count())?,
-    };
-    let mut start = Parameters::new(vec![0.0; environment.features.columns()], outcomes);
-    start.policy = settings.expert.policy_map.start();
-    let mut is_held = vec![false; start.weights.len()];
-    for &(feature, value) in &settings.fixed {
-        (start.weights[feature], is_held[feature]) = (value, true);
-    }
-    start.temperature = match settings.temperature {
-        Temperature::Fixed(value) | Temperature::Learned { prior: Some((value, _)) } => value,
-        Temperature::Learned { prior: None } => start
-            .weights
-            .iter()
-            .zip(environment.features.scales())
-            .map(|(weight, scale)| (weight * scale).abs())
-            .fold(0.0, f64::max),
-    };
-    likelihood.find_feasible(&mut start, |feature| is_held[feature])?;
-    Ok(start)
-}
-
-/// Where to climb from. Unless one plain start will do, a quick MDCE fit comes first: its objective
-/// is smooth, so it finds the right region, and it chooses the spread of a reward per state.
-fn starts(
-    posterior: &mut Posterior,
-    settings: &Settings,
-    monitor: Monitor,
-) -> Result<Vec<Vec<f64>>, Error> {
-    let Layout { environment, ref held, .. } = posterior.layout;
-    let plain = posterior.layout.coordinates(held);
-    if search::start_count(posterior, settings) == 1
-        && settings.expert.backup == mdp_core::Backup::Soft
-        && posterior.prior.spread.is_none()
-    {
-        return Ok(vec![plain]);
-    }
-    let mdce = Settings {
-        temperature: settings.temperature,
-        fixed: settings.fixed.clone(),
-        seed: settings.seed,
-        ..Settings::mdce()
-    };
-    let mut start = Parameters { policy: Vec::new(), ..held.clone() };
-    let mut guide = Posterior::new(
-        environment,
-        posterior.demonstrations,
-        &mdce,
-        start.clone(),
-        posterior.prior.spread,
-    )?;
-    let is_held = |feature| posterior.layout.features.binary_search(&feature).is_err();
-    let summit = guide.likelihood.find_feasible(&mut start, is_held).and_then(|()| {
-        let x = guide.layout.coordinates(&start);
-        match guide.prior.spread {
-            Some(_) => spread::choose(&mut guide, x, monitor),
-            None => ascend(
-                &mut guide,
-                x,
-                &Ascent { tolerance: 1.0, stage: "finding a start", ..Ascent::default() },
-                monitor,
-            ),
-        }
-    });
-    posterior.prior.spread = guide.prior.spread;
-    posterior.likelihood.work += guide.likelihood.work;
-    match summit {
-        Ok(summit) => {
-            let guided =
-                Parameters { policy: held.policy.clone(), ..guide.layout.parameters(&summit.x) };
-            Ok(vec![posterior.layout.coordinates(&guided), plain])
-        }
-        Err(error) if error.is_infeasible() => Ok(vec![plain]),
-        Err(error) => Err(error),
-    }
-}
-
-fn conclude(
-    mut posterior: Posterior,
-    summit: Summit,
-    settings: &Settings,
-    monitor: Monitor,
+/// A fit of blocks, in terms of the expert.
+fn report(
+    recipe: &Recipe,
+    target: &mut OneExpert,
+    fit: irl_infer::Fit,
+    work: Work,
 ) -> Result<Fit, Error> {
-    let parameters = posterior.layout.parameters(&summit.x);
-    posterior.expect_gain(0.0);
-    let log_likelihood = posterior.likelihood.value(&parameters)?;
-    // Counted dynamics are estimates too, although the optimiser held them.
-    let dynamics = if settings.dynamics == DynamicsFit::CountedFirst {
-        DynamicsFit::Joint
-    } else {
-        settings.dynamics
-    };
-    posterior.layout = Layout::new(
-        posterior.layout.environment,
-        &Settings { dynamics, ..settings.clone() },
-        parameters.clone(),
-    );
-    let mut fit = Fit {
+    let Recipe { environment, demonstrations, settings, start, .. } = *recipe;
+    let irl_infer::Fit { status, optimum, mut estimates, findings } = fit;
+    target.expect_gain(0.0);
+    let primitives = target.specification.primitives(&estimates.values);
+    let log_likelihood =
+        target.planner.log_likelihood(&primitives, demonstrations.step_counts())?;
+
+    let is_tabular = environment.features.is_tabular();
+    let has_free_level = is_tabular && settings.fixed.is_empty() && !can_end(recipe);
+    let is_centred = has_free_level && settings.weight_priors.is_empty();
+    if let Some(weights) = estimates.layout.find(WEIGHTS).filter(|_| is_tabular) {
+        // Their level, and often more, is always open, and their errors show how much.
+        estimates.undetermined.retain(|parameter| parameter.block != weights);
+        if is_centred {
+            estimates.centre(weights);
+        }
+    }
+    let free = settings.free_weights(start.weights.len());
+    let irl_grad::Primitives { temperature, discount, policy, believed, real, .. } = primitives;
+    let weights = placed(start.weights.clone(), &free, estimates.of(WEIGHTS).unwrap_or_default());
+    Ok(Fit {
+        parameters: Parameters { weights, temperature, policy, believed, real },
+        discount,
         log_likelihood,
-        objective: summit.value,
-        status: summit.status,
-        iterations: summit.trace.len().saturating_sub(1),
-        trace: summit.trace,
-        free_parameters: posterior.layout.degrees_of_freedom(),
-        uncertainty: None,
-        findings: Vec::new(),
-        work: posterior.likelihood.work,
-        parameters,
-    };
-    if fit.status == Status::Cancelled {
-        return Ok(fit);
-    }
+        objective: optimum.value,
+        status,
+        stop: optimum.stop,
+        iterations: optimum.iterations(),
+        trace: optimum.trace,
+        free_parameters: estimates.layout.all() - usize::from(has_free_level),
+        uncertainty: Uncertainty::of(recipe, &estimates),
+        findings: findings::of_expert(recipe, &estimates.layout, findings),
+        estimates,
+        is_centred,
+        work,
+    })
+}
 
-    let (at, all, limit) = (&fit.parameters, posterior.layout.len(), posterior.dense_limit());
-    let is_asymptotic = !matches!(settings.errors, Errors::None | Errors::Bootstrap { .. });
-    let has_covariance = is_asymptotic && all <= limit;
-    let count = if has_covariance { all } else { posterior.layout.weights.len() };
-    let keep_scores = has_covariance && settings.errors != Errors::Information;
-    let is_needed = has_covariance || count <= limit && posterior.prior.spread.is_none();
-    let information =
-        is_needed.then(|| posterior.information(at, count, 1e-7, keep_scores)).transpose()?;
-    let x = posterior.layout.coordinates(at);
-    fit.findings = identification::examine(
-        &mut posterior,
-        &x,
-        at,
-        information.as_ref().map(|information| &information.choices),
-    )?;
-    let is_unbounded = |finding: &Finding| match finding {
-        Finding::RunsAway { .. } => settings.prior == Prior::None,
-        other => *other == Finding::TemperatureRunsAway,
-    };
-    if fit.findings.iter().any(is_unbounded) {
-        fit.status = Status::NoMaximum;
-    }
-    if fit.status != Status::Converged {
-        return Ok(fit);
-    }
-
-    if let Errors::Bootstrap { replicates } = settings.errors {
-        let Some(estimates) = bootstrap::replicate(&posterior, settings, at, replicates, monitor)?
-        else {
-            return Ok(Fit { status: Status::Cancelled, ..fit });
-        };
-        let failed = replicates - estimates.len();
-        fit.findings
-            .extend((failed > 0).then_some(Finding::FailedReplicates { failed, of: replicates }));
-        fit.uncertainty = Some(bootstrap::uncertainty(&posterior.layout, at, &estimates));
-    } else if let Some(information) = information.filter(|_| has_covariance) {
-        fit.uncertainty = asymptotic::uncertainty(&posterior, settings, at, &information);
-    } else if is_asymptotic {
-        fit.findings.push(Finding::TooManyForErrors { parameters: all, limit });
-    }
-    fit.uncertainty.iter_mut().for_each(|uncertainty| uncertainty.withhold(&fit.findings));
-    Ok(fit)
+/// Whether the expert can choose when an episode ends. If not, a constant reward changes nothing.
+fn can_end(recipe: &Recipe) -> bool {
+    let mdp = recipe.environment.mdp;
+    (0..mdp.places()).any(|state| mdp.is_terminal(state))
+        || recipe.demonstrations.steps().iter().any(|step| step.goal.is_some())
 }

@@ -1,18 +1,19 @@
 #![doc = include_str!("../README.md")]
 
+pub mod blocks;
+mod findings;
 mod fit;
-mod identification;
-mod layout;
+mod one_expert;
 mod paper;
-mod posterior;
-mod prior;
-mod search;
 mod settings;
-mod spread;
+mod specification;
+mod starts;
 mod uncertainty;
 
+pub use findings::Finding;
 pub use fit::{Fit, fit, fit_watched};
-pub use identification::Finding;
-pub use settings::{DynamicsFit, Errors, Optimiser, Prior, Settings, Temperature};
-pub use uncertainty::{COVERAGE, Interval, Uncertainty};
-pub use {irl_grad, mdp_core};
+pub use irl_infer::{COVERAGE, Errors, Interval};
+pub use settings::{DynamicsFit, Optimiser, Prior, Settings, Temperature, WeightPrior};
+pub use specification::Part;
+pub use uncertainty::Uncertainty;
+pub use {irl_grad, irl_infer, mdp_core};

@@ -9,11 +9,14 @@
 //! The paper leaves the schedule open. Both iterations start from their last result. Without a
 //! discount, random weights may have no finite value, and the default optimiser's start replaces them.
 
-use irl_grad::{Error, Monitor, Progress, Status, Summit};
+use irl_grad::{Error, Monitor, Progress, UNWATCHED};
+use irl_infer::{Ascent, LogPosterior, Optimum, Stop, Target, TargetError, Values, ascend};
 use mdp_core::{Method, random_stream};
 use rand::RngExt;
 
-use crate::{Settings, posterior::Posterior};
+use crate::{Settings, blocks::WEIGHTS, one_expert::OneExpert};
+
+type Posterior<'a> = LogPosterior<OneExpert<'a>>;
 
 const START_RANGE: f64 = 10.0;
 const HALF_LIFE: f64 = 1000.0;
@@ -24,72 +27,79 @@ const PROMISE: f64 = 1e-2;
 const CHECK_EVERY: usize = 50;
 
 pub(crate) fn algorithm_1(
-    posterior: &mut Posterior,
+    judge: &Posterior,
     settings: &Settings,
     step_size: f64,
     monitor: Monitor,
-) -> Result<Summit, Error> {
-    let mut judge = posterior.clone();
-    posterior.likelihood.method = Method::ValueIteration;
-    posterior.likelihood.accuracy.values = ITERATION_TOLERANCE;
-    let (mut start, mut rng) = (posterior.layout.held.clone(), random_stream(settings.seed, 0));
-    for &feature in &posterior.layout.features {
-        start.weights[feature] = rng.random_range(-START_RANGE..START_RANGE);
+) -> Result<Optimum, Error> {
+    let limit = judge.target.hints().dense_limit;
+    if judge.layout.free() > limit {
+        return Err(Error::Setting(format!("Algorithm 1 takes at most {limit} parameters here")));
     }
-    let is_endless = posterior.layout.environment.mdp.discount() == 1.0
-        && judge.likelihood.value(&start).is_err_and(|error| error.is_infeasible());
-    let mut x =
-        posterior.layout.coordinates(if is_endless { &posterior.layout.held } else { &start });
-    let mut best = Summit {
-        x: x.clone(),
-        value: f64::NEG_INFINITY,
-        status: Status::OutOfIterations,
-        trace: Vec::new(),
-    };
+    let (mut judge, mut posterior) = (judge.clone(), judge.clone());
+    let effort = &mut posterior.target.planner.effort;
+    (effort.method, effort.accuracy.values) = (Method::ValueIteration, ITERATION_TOLERANCE);
+    let mut x = posterior.layout.coordinates(&random_start(&mut judge, settings.seed));
+    let (value, stop) = (f64::NEG_INFINITY, Stop::IterationLimit);
+    let mut best = Optimum { x: x.clone(), value, stop, trace: Vec::new() };
     for step in 0..=settings.max_iterations {
-        let at = posterior.layout.parameters(&x);
-        let evaluated = posterior.likelihood.value(&at).and_then(|likelihood| {
-            let mut gradient =
-                posterior.information(&at, x.len(), ITERATION_TOLERANCE, false)?.slopes;
-            Ok((
-                likelihood.total()
-                    + posterior.prior.evaluate(&posterior.layout, &x, &at, &mut gradient),
-                gradient,
-            ))
-        });
-        let (value, gradient) = match evaluated {
+        let (value, gradient) = match evaluate(&mut posterior, &x) {
             Ok((value, gradient)) if value.is_finite() => (value, gradient),
             Err(error) if step == 0 || !error.is_infeasible() => return Err(error),
-            _ => return Ok(Summit { status: Status::Stalled, ..best }),
+            _ => return Ok(Optimum { stop: Stop::AtEdge, ..best }),
         };
         best.trace.push(value);
         if value > best.value {
             (best.x, best.value) = (x.clone(), value);
         }
-        if monitor(&Progress {
-            stage: "Algorithm 1",
-            done: step,
-            total: Some(settings.max_iterations),
-            objective: Some(best.value),
-        })
-        .is_break()
-        {
-            return Ok(Summit { status: Status::Cancelled, ..best });
+        let (total, objective) = (Some(settings.max_iterations), Some(best.value));
+        if monitor(&Progress { stage: "Algorithm 1", done: step, total, objective }).is_break() {
+            return Ok(Optimum { stop: Stop::Cancelled, ..best });
         }
         if step % CHECK_EVERY == CHECK_EVERY - 1 && is_at_maximum(&mut judge, &best, settings)? {
-            return Ok(Summit { status: Status::Converged, ..best });
+            return Ok(Optimum { stop: Stop::NothingPromised, ..best });
         }
-        let alpha =
-            step_size / (1.0 + step as f64 / HALF_LIFE) / posterior.demonstrations.choices() as f64;
-        x.iter_mut().zip(gradient).for_each(|(x, slope)| *x += alpha * slope);
+        let choices = posterior.target.demonstrations.weighted_choices();
+        irl_dense::add_multiple(
+            &mut x,
+            step_size / (1.0 + step as f64 / HALF_LIFE) / choices,
+            &gradient,
+        );
     }
     Ok(best)
 }
 
+fn random_start(judge: &mut Posterior, seed: u64) -> Values {
+    let (mut start, mut rng) = (judge.layout.start(), random_stream(seed, 0));
+    for weight in judge.layout.find(WEIGHTS).map_or(&mut [][..], |block| &mut start[block]) {
+        *weight = rng.random_range(-START_RANGE..START_RANGE);
+    }
+    let is_endless = judge.target.planner.environment().mdp.discount() == 1.0
+        && Error::if_feasible(judge.target.value(&start)) == Ok(None);
+    if is_endless { judge.layout.start() } else { start }
+}
+
+/// The objective, and the direction that the paper's gradient moves the coordinates in.
+fn evaluate(posterior: &mut Posterior, x: &[f64]) -> Result<(f64, Vec<f64>), Error> {
+    let at = posterior.layout.values(x);
+    let log_likelihood = posterior.target.value(&at)?;
+    let mut gradient = posterior.information(&at, x.len(), ITERATION_TOLERANCE, false)?.slopes;
+    let log_prior = posterior.layout.log_prior(x, &at, &mut gradient);
+    // The paper gives every outcome an energy, so the one that ours are measured from moves too.
+    for energies in posterior.layout.distribution_ranges() {
+        let total: f64 = gradient[energies.clone()].iter().sum();
+        gradient[energies].iter_mut().for_each(|slope| *slope += total);
+    }
+    Ok((log_likelihood + log_prior, gradient))
+}
+
 /// Small steps prove nothing, as the schedule shrinks them. So the default ascent is asked whether
 /// it could gain anything from here; the point that it finds is not used.
-fn is_at_maximum(judge: &mut Posterior, best: &Summit, settings: &Settings) -> Result<bool, Error> {
-    let ascent = irl_grad::Ascent { max_iterations: 3, ..crate::search::final_ascent(settings) };
-    Ok(irl_grad::ascend(judge, best.x.clone(), &ascent, irl_grad::UNWATCHED)?.value - best.value
-        < PROMISE)
+fn is_at_maximum(
+    judge: &mut Posterior,
+    best: &Optimum,
+    settings: &Settings,
+) -> Result<bool, Error> {
+    let ascent = Ascent { max_iterations: 3, ..settings.options().ascent(&judge.target.hints()) };
+    Ok(ascend(judge, best.x.clone(), &ascent, UNWATCHED)?.value - best.value < PROMISE)
 }

@@ -1,7 +1,12 @@
 //! What to estimate, and how.
 
+use std::sync::Arc;
+
 use irl_grad::{Environment, Error, Expert};
+use irl_infer::{Errors, FEWEST_EPISODES, FEWEST_REPLICATES, Options};
 use mdp_core::{Backup, Demonstrations};
+
+use crate::Part;
 
 /// The settings of a fit. The default is SERD-SP; [`Settings::mdce`] is its usual rival.
 #[derive(Clone, Debug)]
@@ -12,8 +17,14 @@ pub struct Settings {
     pub dynamics: DynamicsFit,
     /// The temperature.
     pub temperature: Temperature,
+    /// Whether to learn the discount, in place of the environment's.
+    pub learn_discount: bool,
     /// The prior.
     pub prior: Prior,
+    /// Priors that replace it for some weights.
+    pub weight_priors: Vec<WeightPrior>,
+    /// Parameters of your own.
+    pub parts: Vec<Arc<dyn Part>>,
     /// Weights to hold, as `(feature, value)`.
     pub fixed: Vec<(usize, f64)>,
     /// The optimiser.
@@ -34,7 +45,10 @@ impl Default for Settings {
             expert: Expert::boltzmann(Backup::Max),
             dynamics: DynamicsFit::Joint,
             temperature: Temperature::Fixed(1.0),
+            learn_discount: false,
             prior: Prior::Default,
+            weight_priors: Vec::new(),
+            parts: Vec::new(),
             fixed: Vec::new(),
             optimiser: Optimiser::Scoring,
             errors: Errors::Information,
@@ -71,10 +85,28 @@ pub enum Temperature {
 /// The prior on everything but the temperature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prior {
-    /// Weak, and unaffected by the units of features.
+    /// Weak: it keeps every estimate finite, and gives way to any clear maximum of the likelihood.
     Default,
     /// None: maximum likelihood.
     None,
+}
+
+impl Prior {
+    /// How many times the default's pseudo-counts are added to the count of each outcome.
+    pub(crate) fn smoothing(self) -> f64 {
+        f64::from(self == Self::Default)
+    }
+}
+
+/// A Gaussian prior on one weight, in its own units.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WeightPrior {
+    /// The feature.
+    pub feature: usize,
+    /// The mean.
+    pub mean: f64,
+    /// The standard deviation.
+    pub sd: f64,
 }
 
 /// The optimiser.
@@ -89,24 +121,6 @@ pub enum Optimiser {
     },
 }
 
-/// How to compute standard errors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Errors {
-    /// From the Fisher information.
-    Information,
-    /// From the outer product of each step's score.
-    OuterProduct,
-    /// Robust to a wrong model, and clustered by episode.
-    Sandwich,
-    /// By refitting to episodes drawn with replacement.
-    Bootstrap {
-        /// The number of refits.
-        replicates: usize,
-    },
-    /// Not at all.
-    None,
-}
-
 impl Settings {
     /// Maximum discounted causal entropy: the soft backup, on dynamics that are counted first.
     pub fn mdce() -> Self {
@@ -115,6 +129,18 @@ impl Settings {
             dynamics: DynamicsFit::CountedFirst,
             ..Self::default()
         }
+    }
+
+    /// The features whose weights are not held, in order.
+    pub fn free_weights(&self, features: usize) -> Vec<usize> {
+        let mut is_free = vec![true; features];
+        self.fixed.iter().for_each(|&(feature, _)| is_free[feature] = false);
+        (0..features).filter(|&feature| is_free[feature]).collect()
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        let Self { errors, starts, max_iterations, optimiser, .. } = *self;
+        Options { errors, starts, max_iterations, may_climb_on: optimiser == Optimiser::Scoring }
     }
 
     pub(crate) fn check(
@@ -136,6 +162,13 @@ impl Settings {
         require(
             self.fixed.iter().all(is_valid),
             "a fixed weight must belong to a feature and be finite",
+        )?;
+        let is_proper = |&WeightPrior { feature, mean, sd }: &WeightPrior| {
+            is_valid(&(feature, mean)) && is_positive(sd * sd) && sd > 0.0
+        };
+        require(
+            self.weight_priors.iter().all(is_proper),
+            "a weight's prior must belong to a feature, and have a finite mean and a positive sd",
         )?;
         match self.temperature {
             Temperature::Fixed(value) => {
@@ -160,14 +193,21 @@ impl Settings {
             require(is_positive(step_size), "the step size must be positive and finite")?;
         }
         if let Errors::Bootstrap { replicates } = self.errors {
-            require(replicates >= 2, "the bootstrap needs at least two replicates")?;
+            require(
+                replicates >= FEWEST_REPLICATES,
+                &format!(
+                    "a 95% interval needs at least {FEWEST_REPLICATES} bootstrap replicates, not {replicates}"
+                ),
+            )?;
         }
         if matches!(self.errors, Errors::Sandwich | Errors::Bootstrap { .. }) {
-            let has_episodes =
-                demonstrations.episodes().is_some() && demonstrations.episode_count() >= 2;
+            let episodes: f64 = demonstrations.copies().iter().sum();
             require(
-                has_episodes,
-                "sandwich and bootstrap errors need at least two whole episodes",
+                episodes >= FEWEST_EPISODES as f64,
+                &format!(
+                    "sandwich and bootstrap errors come from the scatter of whole episodes, and need at least \
+                     {FEWEST_EPISODES} episodes, not {episodes}; use information errors, or add episodes"
+                ),
             )?;
         }
         require(self.starts != Some(0), "a fit needs at least one start")

@@ -22,7 +22,8 @@ pub struct Sample {
 
 /// The paths of one setting.
 pub struct Group {
-    pub shown: Vec<Sample>,
+    /// Each with how many times it counts.
+    pub shown: Vec<(Sample, f64)>,
     pub drawn: Vec<Sample>,
 }
 
@@ -62,16 +63,18 @@ impl Dual<'_> {
 }
 
 impl Objective for Dual<'_> {
+    type Error = Error;
+
     fn evaluate(&mut self, x: &[f64]) -> Result<(f64, Vec<f64>), Error> {
         let weights = self.weights(x);
         let (mut value, mut gradient) = (0.0, vec![0.0; x.len()]);
         for group in &self.groups {
             let (log_sum, shares) = group.shares(&weights);
             let mut pull = 0.0;
-            for path in &group.shown {
+            for (path, count) in &group.shown {
                 let log_odds = log_sum - path.energy(&weights);
-                value -= log_odds.max(0.0) + (-log_odds.abs()).exp().ln_1p();
-                let share_of_drawn = 1.0 / (1.0 + (-log_odds).exp());
+                value -= count * (log_odds.max(0.0) + (-log_odds.abs()).exp().ln_1p());
+                let share_of_drawn = count / (1.0 + (-log_odds).exp());
                 path.add_to(&mut gradient, share_of_drawn);
                 pull += share_of_drawn;
             }
@@ -87,7 +90,7 @@ impl Objective for Dual<'_> {
     }
 
     fn curvature(&mut self, x: &[f64]) -> Result<Curvature, Error> {
-        let paths: usize = self.groups.iter().map(|group| group.shown.len()).sum();
-        Ok(Curvature::Diagonal(vec![paths as f64; x.len()]))
+        let paths = self.groups.iter().flat_map(|group| &group.shown).map(|(_, count)| count).sum();
+        Ok(Curvature::Diagonal(vec![paths; x.len()]))
     }
 }

@@ -152,7 +152,11 @@ fn fit_round(
     Ok(Fit {
         log_likelihood: likelihood.value(&parameters)?,
         parameters,
-        status: if matched.status == Status::Converged { scaled.status } else { matched.status },
+        status: if matched.status() == Status::Converged {
+            scaled.status()
+        } else {
+            matched.status()
+        },
         iterations: 0,
         trace: Vec::new(),
     })

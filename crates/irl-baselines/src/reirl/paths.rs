@@ -19,10 +19,18 @@ pub struct Setting {
     pub limit: usize,
 }
 
+/// Demonstrated steps that follow each other.
+#[derive(Debug)]
+pub struct Path {
+    pub steps: Vec<Step>,
+    /// How many times it counts: the mean weight of its steps.
+    pub count: f64,
+}
+
 #[derive(Debug)]
 pub struct Paths {
     /// Sorted by goal, each with its paths.
-    pub settings: Vec<(Setting, Vec<Vec<Step>>)>,
+    pub settings: Vec<(Setting, Vec<Path>)>,
     /// Whether every episode reached its end, so that a sample must as well.
     pub all_end: bool,
 }
@@ -30,16 +38,17 @@ pub struct Paths {
 impl Paths {
     pub fn new(environment: Environment, demonstrations: &Demonstrations) -> Result<Self, Error> {
         let mdp = environment.mdp;
-        let episodes: Vec<Vec<Step>> = (demonstrations.episodes())
-            .ok_or_else(|| refusal("the episodes were not kept"))?
-            .map(|episode| {
-                episode.iter().map(|&step| demonstrations.steps()[step as usize]).collect()
-            })
-            .collect();
-        let runs: Vec<&[Step]> = (episodes.iter())
-            .flat_map(|episode| episode.split(|step| !step.is_choice()))
-            .filter(|run| !run.is_empty())
-            .collect();
+        let episodes = demonstrations
+            .weighted_episodes()
+            .ok_or_else(|| refusal("the episodes were not kept"))?;
+        let mut weighted_runs: Vec<(Vec<Step>, Vec<f64>)> = Vec::new();
+        for episode in episodes {
+            let steps: Vec<_> =
+                episode.map(|(step, weight)| (demonstrations.steps()[step], weight)).collect();
+            let runs = steps.split(|(step, _)| !step.is_choice()).filter(|run| !run.is_empty());
+            weighted_runs.extend(runs.map(|run| run.iter().copied().unzip()));
+        }
+        let runs: Vec<&[Step]> = weighted_runs.iter().map(|(run, _)| &run[..]).collect();
         let all_end = runs.iter().all(|run| ends(mdp, run));
         check_chains(&runs, all_end || mdp.discount() == 0.0)?;
         check_features(environment, demonstrations.steps())?;
@@ -48,10 +57,17 @@ impl Paths {
         let horizon = (HORIZONS_PER_PATH / (1.0 - mdp.discount())).round() as usize;
         let most_steps = if all_end { PATIENCE * longest } else { longest.min(horizon) };
         let mut settings = BTreeMap::<_, Vec<_>>::new();
-        for path in runs.iter().flat_map(|run| run.chunks(most_steps)) {
+        let paths = weighted_runs
+            .iter()
+            .flat_map(|(run, weights)| run.chunks(most_steps).zip(weights.chunks(most_steps)));
+        for (path, weights) in paths {
             let start = Start { goal: path[0].goal, state: path[0].state };
             let limit = if ends(mdp, path) { most_steps } else { path.len() };
-            settings.entry(Setting { start, limit }).or_default().push(path.to_vec());
+            let path = Path {
+                steps: path.to_vec(),
+                count: weights.iter().sum::<f64>() / path.len() as f64,
+            };
+            settings.entry(Setting { start, limit }).or_default().push(path);
         }
         Ok(Self { settings: settings.into_iter().collect(), all_end })
     }

@@ -1,12 +1,12 @@
 //! Drawing paths, and weighing them and the demonstrated ones against the policy that drew them.
 
 use irl_grad::{Environment, Error, Features};
-use mdp_core::{Backup, SolveStatus, Step, Task, random_stream, simulate, solve};
+use mdp_core::{Backup, Step, Task, random_stream, simulate, solve};
 use rayon::prelude::*;
 
 use super::{
     dual::{Group, Sample},
-    paths::{Paths, Setting, ends, exit_of, pairs_of},
+    paths::{Path, Paths, Setting, ends, exit_of, pairs_of},
 };
 
 /// However many settings share the samples, each gets this many.
@@ -28,12 +28,14 @@ impl Proposal<'_> {
     /// About `count` samples, shared among the settings as the demonstrated paths are.
     pub fn draw(&self, paths: &Paths, count: usize) -> Result<Vec<Group>, Error> {
         let mdp = self.environment.mdp;
-        let all_paths: usize = paths.settings.iter().map(|(_, shown)| shown.len()).sum();
+        let total = |shown: &[Path]| shown.iter().map(|path| path.count).sum::<f64>();
+        let all_paths: f64 = paths.settings.iter().map(|(_, shown)| total(shown)).sum();
         let goal_of = |index: usize| paths.settings[index].0.start.goal;
         let group = |index: usize, policy: &[f64]| {
             let (Setting { start, limit }, shown) = &paths.settings[index];
             let mut rng = random_stream(self.seed, u64::from(self.round) << 32 | index as u64);
-            let drawn = (0..(count * shown.len() / all_paths).max(FEWEST_SAMPLES))
+            let drawn = (0..((count as f64 * total(shown) / all_paths) as usize)
+                .max(FEWEST_SAMPLES))
                 .map(|_| {
                     simulate(mdp, self.probabilities, policy, *start, &mut rng)
                         .take(*limit)
@@ -42,20 +44,21 @@ impl Proposal<'_> {
                 .filter(|path: &Vec<Step>| !paths.all_end || ends(mdp, path));
             Group {
                 drawn: drawn.map(|path| self.weigh(&path, policy)).collect(),
-                shown: shown.iter().map(|path| self.weigh(path, policy)).collect(),
+                shown: shown
+                    .iter()
+                    .map(|path| (self.weigh(&path.steps, policy), path.count))
+                    .collect(),
             }
         };
         let for_one_goal = |indices: &[usize]| {
             let task = Task::new(self.probabilities, &self.rewards, Backup::Soft);
             let solution = solve(mdp, &Task { goal: goal_of(indices[0]), ..task })?;
-            if solution.status != SolveStatus::Solved {
-                return Err(Error::Unsolved);
-            }
+            solution.status.check()?;
             Ok(indices.par_iter().map(|&index| group(index, &solution.weights)).collect::<Vec<_>>())
         };
         let indices: Vec<usize> = (0..paths.settings.len()).collect();
         let by_goal = indices.par_chunk_by(|&a, &b| goal_of(a) == goal_of(b)).map(for_one_goal);
-        Ok(by_goal.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+        Ok(by_goal.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect())
     }
 
     fn weigh(&self, path: &[Step], policy: &[f64]) -> Sample {
@@ -97,7 +100,7 @@ impl Proposal<'_> {
 /// The features of a few pairs, in time that does not grow with the size of the problem.
 fn gather(features: &Features, amounts: &[(usize, f64)]) -> Vec<(usize, f64)> {
     let rows = amounts.iter().filter_map(|&(pair, amount)| Some((features.row_of(pair)?, amount)));
-    if features.table().is_none() {
+    if features.is_tabular() {
         return rows.collect();
     }
     let mut sums: Vec<_> = (0..features.columns()).map(|column| (column, 0.0)).collect();

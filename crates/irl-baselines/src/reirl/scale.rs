@@ -1,7 +1,7 @@
 //! The multiple of a reward under which a soft-optimal expert best explains the demonstrations.
 
 use irl_grad::{
-    Ascent, Curvature, Direction, Error, Likelihood, Objective, Parameters, Summit, UNWATCHED,
+    Ascent, Curvature, Direction, Error, Likelihood, Objective, Optimum, Parameters, UNWATCHED,
     ascend,
 };
 
@@ -23,7 +23,7 @@ impl Scale<'_, '_> {
     }
 
     /// Climbs the log-likelihood of the choices from `start`, or from a multiple that is feasible.
-    pub fn fit(&mut self, start: f64) -> Result<Summit, Error> {
+    pub fn fit(&mut self, start: f64) -> Result<Optimum, Error> {
         let ascent = Ascent { tolerance: 1e-4, ..Ascent::default() };
         let starts = (0..=MOST_DOUBLINGS).map(|doublings| start * 2_f64.powi(doublings));
         let mut climbs = starts.map(|start| ascend(self, vec![start], &ascent, UNWATCHED));
@@ -34,6 +34,8 @@ impl Scale<'_, '_> {
 }
 
 impl Objective for Scale<'_, '_> {
+    type Error = Error;
+
     fn evaluate(&mut self, x: &[f64]) -> Result<(f64, Vec<f64>), Error> {
         let (value, gradient) = self.likelihood.gradient(&self.parameters(x[0]))?;
         let slope =

@@ -1,5 +1,5 @@
 use irl_dense::Matrix;
-use irl_grad::{Direction, Parameters, Perturbation, QGradient};
+use irl_grad::{Direction, Parameters, Perturbation, Planner, Primitives, QGradient};
 use mdp_core::{Backup, Demonstrations, Method, Solver, Step, Task};
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -52,6 +52,23 @@ proptest! {
     }
 
     #[test]
+    fn any_weights_and_the_discount_are_pulled_back(case in cases()) {
+        let mut planner = Planner::new(case.environment(), &case.expert, &case.demonstrations).unwrap();
+        (planner.effort.accuracy, planner.effort.discount_gradient) = (case.likelihood_of(&case.demonstrations).accuracy, true);
+        let at = Primitives { discount: 0.8, ..case.parameters.primitives(case.environment()).unwrap() };
+        let weights: Vec<f64> = (0..case.demonstrations.steps().len()).map(|step| (step % 4) as f64 / 3.0).collect();
+        let mut total = |discount: f64| -> f64 {
+            let logs = planner.log_probabilities(&Primitives { discount, ..at.clone() }, &weights).unwrap();
+            logs.iter().zip(&weights).map(|(log, weight)| weight * log.total()).sum()
+        };
+        let (here, numerical) = (total(0.8), (total(0.8 + 1e-6) - total(0.8 - 1e-6)) / 2e-6);
+        let (value, slopes) = planner.pull_back(&at, &weights).unwrap();
+        let along = |_| Primitives { discount: 1.0, ..Primitives::default() };
+        let forward = planner.push_forward(&at, &weights, 1, &along, false).unwrap().slopes[0];
+        assert_close(&[value.total(), slopes.discount, forward], &[here, numerical, numerical], 1e-4);
+    }
+
+    #[test]
     fn the_fisher_matrix_is_the_expected_outer_product_of_scores(case in cases()) {
         let steps_of = |pair| case.mdp.successors_of(pair).iter().map(move |&next| Step::new(3, pair, next as usize));
         let first = case.mdp.pairs_of(3).start;
@@ -84,8 +101,9 @@ proptest! {
         let (parameters, environment) = (&case.parameters, case.environment());
         let probabilities = case.dynamics.probabilities(&parameters.believed);
         solver.solve(&Task::new(&probabilities, &case.features.rewards(&parameters.scaled_weights()), case.expert.backup)).unwrap();
-        let gradient = QGradient { environment, parameters, probabilities: &probabilities, solution: solver.solution() };
-        let change = Perturbation::new(environment, parameters, &directions);
+        let gradient = QGradient { environment, discount: case.mdp.discount(), probabilities: &probabilities, solution: solver.solution() };
+        let tangents: Vec<_> = directions.iter().map(|direction| direction.tangent(environment, parameters)).collect();
+        let change = Perturbation::new(&parameters.primitives(environment).unwrap(), &tangents);
         let solved = gradient.solve(&change, &solver.system(&probabilities, |_| true), 1e-12).unwrap();
         let mut iterated = Vec::new();
         prop_assert!(gradient.iterate(&change, &mut iterated, 1e-12, 1000).is_some());

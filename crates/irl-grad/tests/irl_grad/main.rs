@@ -1,6 +1,5 @@
 //! Every way of differentiating the likelihood, against the others and against finite differences.
 
-mod ascent;
 mod cases;
 mod derivatives;
 mod routes;

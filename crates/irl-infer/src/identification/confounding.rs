@@ -17,7 +17,13 @@ pub(crate) fn confounded(layout: &Layout, inspection: &Inspection) -> Vec<Findin
     // A coordinate with no effect keeps a row of zeros, and so is a null direction by itself.
     let scale = |i| if fisher[(i, i)] > NOTHING { fisher[(i, i)].sqrt().recip() } else { 0.0 };
     let scales: Vec<f64> = (0..count).map(scale).collect();
-    let correlation = Matrix::from_fn(count, count, |i, j| fisher[(i, j)] * scales[i] * scales[j]);
+    // A scale that has a prior is meant to be set by it.
+    let is_set = |at| layout.slack(at).is_none() && layout.has_prior(layout.locate(at));
+    let is_set: Vec<bool> = (0..count).map(is_set).collect();
+    let correlation = Matrix::from_fn(count, count, |i, j| match is_set[i] || is_set[j] {
+        true => f64::from(i == j),
+        false => fisher[(i, j)] * scales[i] * scales[j],
+    });
     let Some((values, vectors)) = irl_dense::eigen(correlation.as_ref()) else { return Vec::new() };
     let null = vectors.get(.., ..values.partition_point(|&value| value < NULL));
     let projector = irl_dense::gram(null.transpose());
@@ -36,7 +42,11 @@ pub(crate) fn confounded(layout: &Layout, inspection: &Inspection) -> Vec<Findin
         };
         let per_unit: Vec<f64> = group.iter().zip(&members).map(per_unit).collect();
         let null_move = |&column: &usize| {
-            group.iter().zip(&per_unit).map(|(&row, unit)| projector[(row, column)] * unit).collect()
+            group
+                .iter()
+                .zip(&per_unit)
+                .map(|(&row, unit)| projector[(row, column)] * unit)
+                .collect()
         };
         Finding::Confounded { null_moves: group.iter().map(null_move).collect(), members }
     };

@@ -60,7 +60,8 @@ impl Inspection {
         if has_covariance || (1..=most).contains(&interest) {
             let count = if has_covariance { all } else { interest };
             let with_scores = has_covariance && errors != Errors::Information;
-            let information = posterior.information(&inspection.values, count, EXACT, with_scores)?;
+            let information =
+                posterior.information(&inspection.values, count, EXACT, with_scores)?;
             let fisher = information.fisher().get(..interest, ..interest).to_owned();
             inspection.weak_fisher = Some(fisher).filter(has_weak_direction);
             inspection.information = Some(information);

@@ -28,8 +28,9 @@ pub(super) fn examine<T: Target>(
         return Ok(());
     }
     let (x, fisher) = (&inspection.optimum.x, inspection.weak_fisher.as_ref());
-    let (linear, bounded): (Vec<usize>, Vec<usize>) = (0..posterior.layout.count_up_to(Role::Interest))
-        .partition(|&coordinate| posterior.layout.slack(coordinate).is_some());
+    let (linear, bounded): (Vec<usize>, Vec<usize>) =
+        (0..posterior.layout.count_up_to(Role::Interest))
+            .partition(|&coordinate| posterior.layout.slack(coordinate).is_some());
     let (candidates, weak_directions) = candidates(x, &linear, fisher);
     inspection.weak_directions = weak_directions;
 
@@ -94,7 +95,8 @@ fn candidates(x: &[f64], linear: &[usize], fisher: Option<&Matrix>) -> (Vec<Vec<
         linear.iter().zip(part).for_each(|(&at, &shift)| direction[at] = shift);
         direction
     };
-    let fisher = fisher.map(|all| Matrix::from_fn(own.len(), own.len(), |i, j| all[(linear[i], linear[j])]));
+    let fisher =
+        fisher.map(|all| Matrix::from_fn(own.len(), own.len(), |i, j| all[(linear[i], linear[j])]));
     let Some((fisher, (values, vectors))) =
         fisher.as_ref().and_then(|fisher| Some((fisher, irl_dense::eigen(fisher.as_ref())?)))
     else {
@@ -102,7 +104,8 @@ fn candidates(x: &[f64], linear: &[usize], fisher: Option<&Matrix>) -> (Vec<Vec<
         return (vec![in_place(&large)], own.len());
     };
     // The part that lies in the flat directions, for two meanings of flat.
-    let mut counts = [1e-3 * WEAK, WEAK].map(|limit| values.partition_point(|&value| value < limit)).to_vec();
+    let mut counts =
+        [1e-3 * WEAK, WEAK].map(|limit| values.partition_point(|&value| value < limit)).to_vec();
     let weak_directions = counts[1];
     counts.dedup();
     let flat_part = |count: usize| {

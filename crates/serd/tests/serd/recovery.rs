@@ -108,7 +108,7 @@ fn thousands_of_parameters_predict_fresh_choices() {
 #[test]
 fn threads_change_nothing() {
     let world = bench_env::satellite(8, 3).unwrap();
-    let settings = Settings { errors: Errors::Bootstrap { replicates: 8 }, ..Settings::default() };
+    let settings = Settings { errors: Errors::Bootstrap { replicates: 40 }, ..Settings::default() };
     let on = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| fit(&world, &features_of(&world), &watch(&world, 20), &settings).unwrap())

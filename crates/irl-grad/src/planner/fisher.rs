@@ -1,0 +1,205 @@
+//! The Fisher matrix of the choices along some directions, and each step's scores.
+//!
+//! ```text
+//! sum over s of N(s) sum over observations o of p(o | s) dlog p(o | s) dlog p(o | s)'
+//! ```
+//!
+//! An observation is an action or, where that was not recorded, a successor.
+
+use irl_dense::{Matrix, add_multiple};
+use irl_kernels::LANES;
+use rayon::prelude::*;
+
+use super::{
+    Information,
+    choices::{Choices, Site},
+    goals::Sum,
+};
+use crate::{Perturbation, Primitives};
+
+/// Directions, laid out for the solves.
+pub(super) struct Tangents {
+    pub count: usize,
+    /// What moves `z`, in blocks of [`LANES`] directions.
+    pub blocks: Vec<Perturbation>,
+    /// Indexed `[parameter, direction]`.
+    policy: Vec<f64>,
+    /// Of the real probabilities, indexed `[outcome, direction]`. Empty if none moves.
+    pub real: Vec<f64>,
+    pub keep_scores: bool,
+}
+
+/// What some steps know about the directions.
+#[derive(Default)]
+pub(super) struct Evidence {
+    pub fisher: Option<Matrix>,
+    pub slopes: Vec<f64>,
+    /// The index and the slopes of each step, if they are kept.
+    pub scores: Vec<(usize, Vec<f64>)>,
+}
+
+impl Tangents {
+    pub fn new(
+        at: &Primitives,
+        count: usize,
+        direction: &(dyn Fn(usize) -> Primitives + Sync),
+        keep_scores: bool,
+    ) -> Self {
+        let block = |block: usize| {
+            let directions: Vec<_> = (block * LANES..count).take(LANES).map(direction).collect();
+            let change = Perturbation::new(at, &directions);
+            (change, directions.into_iter().map(|each| (each.policy, each.real)).collect())
+        };
+        let (blocks, rest): (Vec<_>, Vec<Vec<_>>) =
+            (0..count.div_ceil(LANES)).into_par_iter().map(block).unzip();
+        let (policy, real): (Vec<_>, Vec<_>) = rest.into_iter().flatten().unzip();
+        let outcomes = real.iter().map(Vec::len).max().unwrap_or(0);
+        let (policy, real) = (as_rows(at.policy.len(), &policy), as_rows(outcomes, &real));
+        Self { count, blocks, policy, real, keep_scores }
+    }
+
+    /// The changes in the real probability of an outcome, unless none moves.
+    pub fn real_change(&self, outcome: usize) -> &[f64] {
+        self.real.get(outcome * self.count..(outcome + 1) * self.count).unwrap_or_default()
+    }
+
+    pub fn information(
+        &self,
+        steps: usize,
+        choices: Evidence,
+        transitions: Evidence,
+    ) -> Information {
+        let (count, mut slopes) = (self.count, vec![0.0; self.count]);
+        let [(choices, choice_scores), (transitions, transition_scores)] = [choices, transitions]
+            .map(|part| {
+                add_multiple(&mut slopes, 1.0, &part.slopes);
+                let mut scores = vec![0.0; if self.keep_scores { steps * count } else { 0 }];
+                for (step, score) in part.scores {
+                    scores[step * count..][..count].copy_from_slice(&score);
+                }
+                (part.fisher.unwrap_or_else(|| Matrix::zeros(count, count)), scores)
+            });
+        Information { choices, transitions, slopes, choice_scores, transition_scores }
+    }
+}
+
+/// A table indexed `[row, column]`, from its columns. An empty column is zero.
+fn as_rows(rows: usize, columns: &[Vec<f64>]) -> Vec<f64> {
+    let row = |row| columns.iter().map(move |column| column.get(row).copied().unwrap_or(0.0));
+    (0..rows).flat_map(row).collect()
+}
+
+impl Sum for Evidence {
+    fn add(&mut self, mut later: Self) {
+        match (&mut self.fisher, later.fisher) {
+            (Some(sum), Some(term)) => irl_dense::add(sum, term.as_ref()),
+            (sum, term) => *sum = sum.take().or(term),
+        }
+        self.slopes.resize(self.slopes.len().max(later.slopes.len()), 0.0);
+        add_multiple(&mut self.slopes, 1.0, &later.slopes);
+        self.scores.append(&mut later.scores);
+    }
+}
+
+/// The evidence of some goals' choices, given each goal's changes in `z`, indexed `[slot, direction]`.
+pub(super) fn of_choices(
+    choices: &[Choices],
+    changes: Vec<Vec<f64>>,
+    tangents: &Tangents,
+) -> Evidence {
+    let (width, mut sum) = (tangents.count, Evidence::default());
+    for (choices, mut changes) in choices.iter().zip(changes) {
+        let mut evidence = Evidence { slopes: vec![0.0; width], ..Evidence::default() };
+        let mut unrecorded_rows = Vec::new();
+        for site in &choices.sites {
+            let rows = &mut changes[site.slots.start * width..site.slots.end * width];
+            choices.call.expert.policy_map.differentiate(
+                choices.choice(site),
+                rows,
+                &tangents.policy,
+            );
+            let recorded = Scores { choices, site, rows, tangents }
+                .record(&mut evidence, &mut unrecorded_rows);
+            for (row, probability) in
+                rows.chunks_exact_mut(width).zip(&choices.policy[site.slots.clone()])
+            {
+                let scale = (recorded * probability).sqrt();
+                row.iter_mut().for_each(|change| *change *= scale);
+            }
+        }
+        changes.append(&mut unrecorded_rows);
+        sum.add(Evidence { fisher: Some(gram_of_rows(&changes, width)), ..evidence });
+    }
+    sum
+}
+
+/// The changes in `log pi` at one site, indexed `[action, direction]`.
+struct Scores<'a> {
+    choices: &'a Choices<'a>,
+    site: &'a Site,
+    rows: &'a [f64],
+    tangents: &'a Tangents,
+}
+
+impl Scores<'_> {
+    fn of_slot(&self, slot: usize) -> &[f64] {
+        &self.rows[(slot - self.site.slots.start) * self.tangents.count..][..self.tangents.count]
+    }
+
+    /// The probability of a successor, and the changes in its logarithm.
+    fn of_successor(&self, next: u32) -> (f64, Vec<f64>) {
+        let (policy, mut score) = (&self.choices.policy, vec![0.0; self.tangents.count]);
+        let ways = || self.choices.ways(self.site).filter(|way| way.next == next);
+        let total: f64 = ways().map(|way| policy[way.slot] * way.chance).sum();
+        for way in ways().filter(|_| total > 0.0) {
+            let real_change =
+                way.outcome.map_or(&[][..], |outcome| self.tangents.real_change(outcome));
+            add_multiple(&mut score, policy[way.slot] * way.chance / total, self.of_slot(way.slot));
+            add_multiple(&mut score, policy[way.slot] / total, real_change);
+        }
+        (total, score)
+    }
+
+    /// Adds the scores of the steps seen here, and the rows that steps without an action add to the
+    /// Fisher matrix. Returns the weight of the others.
+    fn record(&self, evidence: &mut Evidence, unrecorded_rows: &mut Vec<f64>) -> f64 {
+        let (Self { choices, site, .. }, mut recorded, mut unrecorded) = (self, 0.0, 0.0);
+        for (index, step, weight) in choices.seen(site) {
+            let marginal;
+            let score = if let Some(slot) = step.pair.and_then(|pair| choices.slot(site, pair)) {
+                recorded += weight;
+                self.of_slot(slot)
+            } else {
+                unrecorded += weight;
+                marginal = step.next.map(|next| self.of_successor(next).1).unwrap_or_default();
+                &marginal
+            };
+            add_multiple(&mut evidence.slopes, weight, score);
+            if self.tangents.keep_scores {
+                evidence.scores.push((index, score.to_vec()));
+            }
+        }
+        if unrecorded > 0.0 {
+            let mut successors: Vec<u32> = choices.ways(site).map(|way| way.next).collect();
+            successors.sort_unstable();
+            successors.dedup();
+            for (chance, score) in successors.into_iter().map(|next| self.of_successor(next)) {
+                unrecorded_rows
+                    .extend(score.iter().map(|score| (unrecorded * chance).sqrt() * score));
+            }
+        }
+        recorded
+    }
+}
+
+/// Halves a large table until its parts are worth a thread each. The split depends on size alone.
+fn gram_of_rows(table: &[f64], width: usize) -> Matrix {
+    let rows = table.len() / width;
+    if rows < 4 * width || rows * width * width < 1 << 23 {
+        return irl_dense::gram(irl_dense::rows(table, width));
+    }
+    let (top, bottom) = table.split_at(rows / 2 * width);
+    let (mut sum, other) = rayon::join(|| gram_of_rows(top, width), || gram_of_rows(bottom, width));
+    irl_dense::add(&mut sum, other.as_ref());
+    sum
+}

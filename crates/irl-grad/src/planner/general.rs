@@ -1,0 +1,156 @@
+//! One goal's plan, from the general solver.
+
+use irl_kernels::{LANES, Lanes, vectorised};
+use mdp_core::{Mdp, Method, Solver, System, Work};
+use rayon::prelude::*;
+
+use super::{
+    Call,
+    choices::Choices,
+    fisher::Tangents,
+    goals::{Group, Part, Plans},
+};
+use crate::{Error, Perturbation, Primitives, QGradient};
+
+/// Smaller models are not worth pruning to the states near the data.
+const PRUNING_STATES: usize = 10_000;
+const MOST_SWEEPS: usize = 1_000_000;
+
+/// What one goal carries from one call to the next.
+#[derive(Clone, Debug)]
+pub(super) struct WarmStart<'m> {
+    solver: Solver<'m>,
+    /// The version of the primitives that the solver holds the solution for.
+    solved: Option<u64>,
+    /// `dv` for each block of directions, when it is iterated.
+    iterates: Vec<Vec<Lanes>>,
+}
+
+impl<'m> WarmStart<'m> {
+    pub fn new(mdp: &'m Mdp) -> Self {
+        Self { solver: Solver::new(mdp), solved: None, iterates: Vec::new() }
+    }
+
+    /// Solves for the group's goal, unless that is done, and hands the plan to `part`.
+    pub fn solve<T>(
+        &mut self,
+        call: &Call,
+        group: &Group,
+        part: Part<T>,
+    ) -> Result<(T, Work), Error> {
+        let (Self { solver, solved, iterates }, mut work) = (self, Work::default());
+        if solved.take() != Some(call.spread.version) {
+            (solver.tolerance, solver.method) = (call.effort.accuracy.values, call.effort.method);
+            solver.discount = call.at.discount;
+            let solution = solver.solve(&call.task(group.goal))?;
+            solution.status.check()?;
+            work = solution.work;
+        }
+        *solved = Some(call.spread.version);
+        let (solution, probabilities) = (solver.solution(), &call.spread.probabilities[..]);
+        let choices = Choices::new(call, group, |pair| solution.q[pair])?;
+        let (environment, discount) = (call.environment, call.at.discount);
+        let derivative = QGradient { environment, discount, probabilities, solution };
+        let mut plan = Plan { call, solver, derivative, iterates, work };
+        Ok((part(&mut plan, &mut [choices])?, plan.work))
+    }
+}
+
+struct Plan<'a> {
+    call: &'a Call<'a>,
+    solver: &'a Solver<'a>,
+    derivative: QGradient<'a>,
+    iterates: &'a mut Vec<Vec<Lanes>>,
+    work: Work,
+}
+
+impl Plans for Plan<'_> {
+    fn pull_back(&mut self, choices: &[Choices]) -> Result<Primitives, Error> {
+        let (by_z, mut slopes) = choices[0].slopes();
+        let system = self.solver.system(self.derivative.probabilities, |_| true);
+        slopes.add(self.derivative.adjoint(&choices[0].pairs, &by_z, &system, self.call.effort)?);
+        self.work += system.work();
+        Ok(slopes)
+    }
+
+    fn push_forward(
+        &mut self,
+        choices: &[Choices],
+        tangents: &Tangents,
+    ) -> Result<Vec<Vec<f64>>, Error> {
+        let (derivative, pairs) = (self.derivative, &choices[0].pairs[..]);
+        let tolerance = self.call.effort.accuracy.information;
+        let columns: Result<Vec<_>, Error> = if self.call.effort.method == Method::ValueIteration {
+            self.iterates.resize(tangents.blocks.len(), Vec::new());
+            let iterate = |(change, values): (&Perturbation, &mut Vec<Lanes>)| {
+                derivative
+                    .iterate(change, values, tolerance, MOST_SWEEPS)
+                    .ok_or(Error::Unsolved)?;
+                Ok(at_pairs(derivative, change, values, pairs))
+            };
+            tangents.blocks.par_iter().zip(&mut *self.iterates).map(iterate).collect()
+        } else {
+            let mut system = self.system_near(pairs, tolerance)?;
+            system.expect(tangents.count);
+            let solve = |change| {
+                Ok(at_pairs(
+                    derivative,
+                    change,
+                    &derivative.solve(change, &system, tolerance)?,
+                    pairs,
+                ))
+            };
+            let columns = tangents.blocks.par_iter().map(solve).collect();
+            self.work += system.work();
+            columns
+        };
+        Ok(vec![side_by_side(&columns?, tangents.count)])
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// The system on the states that the expert is at all likely to reach from `pairs`.
+    fn system_near(&self, pairs: &[u32], tolerance: f64) -> Result<System<'a>, Error> {
+        let probabilities = self.derivative.probabilities;
+        let whole = self.solver.system(probabilities, |_| true);
+        let states = whole.states().len();
+        if states < PRUNING_STATES || pairs.len() > states {
+            return Ok(whole);
+        }
+        let negligible = 1e-4 * tolerance;
+        let mut visits = self.derivative.arrivals(pairs, &vec![1.0; pairs.len()]);
+        whole.solve_transposed(&mut visits, 1e-3 * negligible)?;
+        drop(whole);
+        Ok(self.solver.system(probabilities, |state| visits[state] > negligible))
+    }
+}
+
+/// `dz` at each of `pairs`, given `dv`.
+fn at_pairs(
+    derivative: QGradient,
+    change: &Perturbation,
+    values: &[Lanes],
+    pairs: &[u32],
+) -> Vec<Lanes> {
+    let mut rows = vec![[0.0; LANES]; pairs.len()];
+    vectorised(
+        #[inline(always)]
+        || {
+            for (row, &pair) in rows.iter_mut().zip(pairs) {
+                *row = derivative.of_pair(change, values, pair as usize);
+            }
+        },
+    );
+    rows
+}
+
+/// Joins blocks of columns into one table, indexed `[row, column]`.
+fn side_by_side(blocks: &[Vec<Lanes>], width: usize) -> Vec<f64> {
+    let rows = blocks.first().map_or(0, Vec::len);
+    let mut table = Vec::with_capacity(rows * width + LANES);
+    for row in 0..rows {
+        blocks.iter().for_each(|block| table.extend_from_slice(&block[row]));
+        table.truncate((row + 1) * width);
+    }
+    table
+}

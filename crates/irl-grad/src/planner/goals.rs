@@ -1,0 +1,167 @@
+//! Each goal has its own `Q`. Goals are solved in parallel and summed in a fixed order, so that
+//! neither the result nor the memory depends on the number of threads.
+
+use std::{ops::Range, sync::Arc};
+
+use irl_kernels::LANES;
+use mdp_core::{Backup, Demonstrations, Mdp, Method, Routes, Work};
+
+use super::{Call, choices::Choices, fisher::Tangents, general::WarmStart, routed};
+use crate::{Error, Primitives};
+
+/// The goals between checks for an error.
+const WAVE: usize = 64;
+/// Solutions are kept for warm starts until they hold this many pairs in all.
+const WARM_PAIRS: usize = 8_000_000;
+
+/// The solved values of a few goals, which can be differentiated. Both calls take the choices made
+/// on the way to those goals, in the same order.
+pub(super) trait Plans {
+    /// The gradient of the choices' log-likelihood, with `R / T` in place of the rewards.
+    fn pull_back(&mut self, choices: &[Choices]) -> Result<Primitives, Error>;
+
+    /// For each goal, the change in `z` at its choices' pairs, indexed `[pair, direction]`.
+    fn push_forward(
+        &mut self,
+        choices: &[Choices],
+        tangents: &Tangents,
+    ) -> Result<Vec<Vec<f64>>, Error>;
+}
+
+/// What a call makes of a few goals.
+pub(super) type Part<'a, T> =
+    &'a (dyn Fn(&mut dyn Plans, &mut [Choices]) -> Result<T, Error> + Sync);
+
+/// What can be summed over goals.
+pub(super) trait Sum: Default + Send {
+    fn add(&mut self, later: Self);
+}
+
+/// The steps of the episodes bound for one goal.
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub goal: Option<u32>,
+    /// For each state with a choice, its run of steps.
+    pub visits: Vec<Range<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Goals<'a> {
+    mdp: &'a Mdp,
+    groups: Arc<[Group]>,
+    warm_starts: Vec<Option<WarmStart<'a>>>,
+    shares_routes: bool,
+}
+
+impl<'a> Goals<'a> {
+    pub fn new(mdp: &'a Mdp, backup: Backup, demonstrations: &Demonstrations) -> Self {
+        let (mut groups, mut first) = (Vec::<Group>::new(), 0);
+        for steps in demonstrations.steps().chunk_by(|a, b| (a.goal, a.state) == (b.goal, b.state))
+        {
+            let (goal, run) = (steps[0].goal, first..first + steps.len());
+            first = run.end;
+            let mut counted = steps.iter().zip(&demonstrations.step_counts()[run.clone()]);
+            if counted.any(|(step, &count)| step.is_choice() && count > 0.0) {
+                match groups.last_mut().filter(|group| group.goal == goal) {
+                    Some(group) => group.visits.push(run),
+                    None => groups.push(Group { goal, visits: vec![run] }),
+                }
+            }
+        }
+        let shares_routes =
+            groups.iter().all(|group| group.goal.is_some()) && Routes::suit(mdp, backup);
+        Self { mdp, warm_starts: vec![None; groups.len()], groups: groups.into(), shares_routes }
+    }
+
+    /// Solves for each goal that has weight, and sums what `part` makes of them.
+    pub fn sum<T: Sum>(&mut self, call: &Call, part: Part<T>) -> Result<(T, Work), Error> {
+        let has_weight = |group: &&Group| {
+            group
+                .visits
+                .iter()
+                .any(|run| call.weights[run.clone()].iter().any(|&weight| weight > 0.0))
+        };
+        let is_linear = self.shares_routes
+            && call.at.discount == 1.0
+            && call.effort.method == Method::Tuned
+            && !call.effort.discount_gradient;
+        if let Some(routes) = is_linear.then(|| Routes::new(self.mdp, &call.task(None))).flatten() {
+            let groups: Vec<&Group> = self.groups.iter().filter(has_weight).collect();
+            let mut batches: Vec<_> = groups.chunks(LANES).collect();
+            let (sum, mut work) =
+                in_waves(&mut batches, WAVE, &|groups| routed::solve(call, &routes, groups, part))?;
+            work.factorisations += 1;
+            return Ok((sum, work));
+        }
+        let mdp = self.mdp;
+        let keep = self.groups.len() == 1 || self.groups.len() * mdp.pairs() <= WARM_PAIRS;
+        let goals = self.groups.iter().zip(&mut self.warm_starts);
+        let mut goals: Vec<_> = goals.filter(|(group, _)| has_weight(group)).collect();
+        // Parameters without a finite value usually show it at the first goal.
+        let first_wave = if call.at.discount == 1.0 { 1 } else { WAVE };
+        in_waves(&mut goals, first_wave, &|(group, kept)| {
+            let mut start = kept.take().unwrap_or_else(|| WarmStart::new(mdp));
+            let outcome = start.solve(call, group, part);
+            **kept = keep.then_some(start);
+            outcome
+        })
+    }
+}
+
+fn in_waves<Item: Send, T: Sum>(
+    items: &mut [Item],
+    first_wave: usize,
+    task: &(impl Fn(&mut Item) -> Result<T, Error> + Sync),
+) -> Result<T, Error> {
+    let (first, rest) = items.split_at_mut(first_wave.min(items.len()));
+    let mut sum = by_halves(first, task)?;
+    for wave in rest.chunks_mut(WAVE) {
+        sum.add(by_halves(wave, task)?);
+    }
+    Ok(sum)
+}
+
+fn by_halves<Item: Send, T: Sum>(
+    items: &mut [Item],
+    task: &(impl Fn(&mut Item) -> Result<T, Error> + Sync),
+) -> Result<T, Error> {
+    if items.len() <= 1 {
+        return items.first_mut().map_or_else(|| Ok(T::default()), task);
+    }
+    let (first, second) = items.split_at_mut(items.len() / 2);
+    let (first, second) = rayon::join(|| by_halves(first, task), || by_halves(second, task));
+    let mut sum = first?;
+    sum.add(second?);
+    Ok(sum)
+}
+
+impl Sum for f64 {
+    fn add(&mut self, later: Self) {
+        *self += later;
+    }
+}
+
+impl Sum for Work {
+    fn add(&mut self, later: Self) {
+        *self += later;
+    }
+}
+
+impl Sum for Primitives {
+    fn add(&mut self, later: Self) {
+        Primitives::add(self, later);
+    }
+}
+
+impl<T: Send> Sum for Vec<T> {
+    fn add(&mut self, mut later: Self) {
+        self.append(&mut later);
+    }
+}
+
+impl<A: Sum, B: Sum> Sum for (A, B) {
+    fn add(&mut self, later: Self) {
+        self.0.add(later.0);
+        self.1.add(later.1);
+    }
+}

@@ -1,0 +1,322 @@
+//! From an expert's primitives to the probability of each step, and back.
+//!
+//! ```text
+//! L = sum over steps of weight * [ log pi(a | s) + log P_real(s' | s, a) ]
+//! pi = g(Q / T),    Q = the optimal action values under the believed dynamics
+//! ```
+//!
+//! The weights are the caller's: counts for one expert, or responsibilities for one of several.
+
+mod choices;
+mod fisher;
+mod general;
+mod goals;
+mod routed;
+mod transitions;
+
+use std::{
+    borrow::Cow,
+    sync::{Arc, Mutex},
+};
+
+use choices::Choices;
+use fisher::{Evidence, Tangents};
+use goals::{Goals, Plans};
+use irl_dense::{Matrix, dot};
+use mdp_core::{Demonstrations, Method, Step, Task, Work};
+use transitions::Transitions;
+
+use crate::{Environment, Error, Expert, Primitives};
+
+/// A log-likelihood in nats.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LogLikelihood {
+    /// Of the actions taken, and of the steps whose action was not recorded.
+    pub choices: f64,
+    /// Of the successors of recorded actions.
+    pub transitions: f64,
+}
+
+impl LogLikelihood {
+    /// The sum of both parts.
+    pub fn total(&self) -> f64 {
+        self.choices + self.transitions
+    }
+}
+
+/// What each part of the likelihood knows about a list of directions.
+#[derive(Clone, Debug)]
+pub struct Information {
+    /// The Fisher matrix of the choices.
+    pub choices: Matrix,
+    /// The Fisher matrix of the transitions.
+    pub transitions: Matrix,
+    /// The slope of the whole log-likelihood along each direction, from the Q-gradient.
+    pub slopes: Vec<f64>,
+    /// The slopes of the choice in each distinct step, indexed `[step, direction]`, if asked for.
+    pub choice_scores: Vec<f64>,
+    /// The same for the transition in each step.
+    pub transition_scores: Vec<f64>,
+}
+
+/// How exactly each quantity is computed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Accuracy {
+    /// The bound on the error of `V / T`.
+    pub values: f64,
+    /// The relative residual of the adjoint solve.
+    pub gradient: f64,
+    /// The relative residual of the Q-gradient.
+    pub information: f64,
+}
+
+impl Default for Accuracy {
+    fn default() -> Self {
+        Self { values: 1e-7, gradient: 1e-8, information: 1e-8 }
+    }
+}
+
+/// What a [`Planner`] computes, and how.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Effort {
+    /// How exactly.
+    pub accuracy: Accuracy,
+    /// With [`Method::ValueIteration`], both `Q` and its gradient are iterated to their fixed points.
+    pub method: Method,
+    /// Whether gradients include the believed dynamics. Leaving them out saves a pass.
+    pub dynamics_gradient: bool,
+    /// The same for the discount.
+    pub discount_gradient: bool,
+}
+
+impl Default for Effort {
+    fn default() -> Self {
+        let (accuracy, method) = (Accuracy::default(), Method::Tuned);
+        Self { accuracy, method, dynamics_gradient: true, discount_gradient: false }
+    }
+}
+
+/// Solves for an expert's plans and scores some steps under them. Of the features it uses only the
+/// row that each pair earns. Each call starts from the solutions of the last, and solves nothing if
+/// the primitives are the same.
+///
+/// `weights` has a number for each of the demonstrations' distinct [steps](Demonstrations::steps).
+#[derive(Clone, Debug)]
+pub struct Planner<'a> {
+    /// What to compute, and how.
+    pub effort: Effort,
+    environment: Environment<'a>,
+    expert: Expert,
+    steps: &'a [Step],
+    goals: Goals<'a>,
+    spread: Spread<'a>,
+    transitions: Transitions,
+    work: Arc<Mutex<Work>>,
+}
+
+/// Primitives, spread over the model.
+#[derive(Clone, Debug, Default)]
+struct Spread<'a> {
+    at: Primitives,
+    value_accuracy: f64,
+    /// Changes whenever the plans must be solved again.
+    version: u64,
+    /// Believed, by entry.
+    probabilities: Cow<'a, [f64]>,
+    /// `R / T`, by pair.
+    rewards: Vec<f64>,
+}
+
+/// What the goals of one call share.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    environment: Environment<'a>,
+    expert: &'a Expert,
+    effort: Effort,
+    steps: &'a [Step],
+    weights: &'a [f64],
+    at: &'a Primitives,
+    spread: &'a Spread<'a>,
+}
+
+impl Call<'_> {
+    fn task(&self, goal: Option<u32>) -> Task<'_> {
+        let Spread { probabilities, rewards, .. } = self.spread;
+        Task { goal, ..Task::new(probabilities, rewards, self.expert.backup) }
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// Checks that the demonstrations fit the model, and groups their steps by goal.
+    pub fn new(
+        environment: Environment<'a>,
+        expert: &Expert,
+        demonstrations: &'a Demonstrations,
+    ) -> Result<Self, Error> {
+        let Environment { mdp, features, .. } = environment;
+        mdp_core::Error::check_length("pairs with features", mdp.pairs(), features.pairs())?;
+        demonstrations.check(mdp)?;
+        Ok(Self {
+            effort: Effort::default(),
+            environment,
+            expert: expert.clone(),
+            steps: demonstrations.steps(),
+            goals: Goals::new(mdp, expert.backup, demonstrations),
+            spread: Spread::default(),
+            transitions: Transitions::default(),
+            work: Arc::default(),
+        })
+    }
+
+    /// The problem.
+    pub fn environment(&self) -> Environment<'a> {
+        self.environment
+    }
+
+    /// The work of all calls so far, on this planner and its clones.
+    pub fn work(&self) -> Work {
+        self.work.lock().map_or_else(|poisoned| *poisoned.into_inner(), |work| *work)
+    }
+
+    /// The weighted log-likelihood.
+    pub fn log_likelihood(
+        &mut self,
+        at: &Primitives,
+        weights: &[f64],
+    ) -> Result<LogLikelihood, Error> {
+        let choices = self.over_goals(at, weights, |_, choices| Ok(total(choices)))?;
+        Ok(LogLikelihood { choices, transitions: self.transitions.log_likelihood })
+    }
+
+    /// The log-likelihood of each distinct step by itself. Steps without weight get zero.
+    pub fn log_probabilities(
+        &mut self,
+        at: &Primitives,
+        weights: &[f64],
+    ) -> Result<Vec<LogLikelihood>, Error> {
+        let of_choices: Vec<(usize, f64)> = self.over_goals(at, weights, |_, choices| {
+            Ok(choices.iter().flat_map(Choices::log_probabilities).collect())
+        })?;
+        let mut logs = vec![LogLikelihood::default(); weights.len()];
+        of_choices.into_iter().for_each(|(step, log)| logs[step].choices = log);
+        for (step, log) in transitions::log_probabilities(&self.call(weights)) {
+            logs[step].transitions = log;
+        }
+        Ok(logs)
+    }
+
+    /// The weighted log-likelihood and its gradient, by the adjoint method: one more solve for each
+    /// goal, however many parameters the primitives came from.
+    pub fn pull_back(
+        &mut self,
+        at: &Primitives,
+        weights: &[f64],
+    ) -> Result<(LogLikelihood, Primitives), Error> {
+        let (choices, mut slopes) = self.pull_back_choices(at, weights)?;
+        slopes.add(Primitives { real: self.transitions.slopes.clone(), ..Primitives::default() });
+        Ok((LogLikelihood { choices, transitions: self.transitions.log_likelihood }, slopes))
+    }
+
+    /// The same for the choices alone.
+    pub fn pull_back_choices(
+        &mut self,
+        at: &Primitives,
+        weights: &[f64],
+    ) -> Result<(f64, Primitives), Error> {
+        let (value, slopes) = self.over_goals(at, weights, |plans, choices| {
+            Ok((total(choices), plans.pull_back(choices)?))
+        })?;
+        Ok((value, unscaled(at, slopes)))
+    }
+
+    /// A random gradient whose covariance is the Fisher matrix of the choices, had their actions been
+    /// recorded.
+    pub fn score_sample(
+        &mut self,
+        at: &Primitives,
+        weights: &[f64],
+        seed: u64,
+    ) -> Result<Primitives, Error> {
+        let slopes = self.over_goals(at, weights, |plans, choices| {
+            choices.iter_mut().for_each(|choices| choices.randomise(seed));
+            plans.pull_back(choices)
+        })?;
+        Ok(unscaled(at, slopes))
+    }
+
+    /// The Fisher matrices along `count` directions and, with `keep_scores`, each step's own slopes.
+    /// Each direction costs an eighth of a solve for each goal.
+    pub fn push_forward(
+        &mut self,
+        at: &Primitives,
+        weights: &[f64],
+        count: usize,
+        direction: &(dyn Fn(usize) -> Primitives + Sync),
+        keep_scores: bool,
+    ) -> Result<Information, Error> {
+        let tangents = Tangents::new(at, count, direction, keep_scores);
+        let of_choices: Evidence = self.over_goals(at, weights, |plans, choices| match count {
+            0 => Ok(Evidence::default()),
+            _ => {
+                Ok(fisher::of_choices(choices, plans.push_forward(choices, &tangents)?, &tangents))
+            }
+        })?;
+        let of_transitions =
+            transitions::evidence(&self.call(weights), &self.transitions, &tangents);
+        Ok(tangents.information(weights.len(), of_choices, of_transitions))
+    }
+
+    fn call<'c>(&'c self, weights: &'c [f64]) -> Call<'c> {
+        let Self { environment, ref expert, effort, steps, ref spread, .. } = *self;
+        Call { environment, expert, effort, steps, weights, at: &spread.at, spread }
+    }
+
+    /// Solves for each goal, and sums what `part` makes of the plans and the choices.
+    fn over_goals<T: goals::Sum>(
+        &mut self,
+        at: &Primitives,
+        weights: &[f64],
+        part: impl Fn(&mut dyn Plans, &mut [Choices]) -> Result<T, Error> + Sync,
+    ) -> Result<T, Error> {
+        at.check(self.environment, &*self.expert.policy_map)?;
+        mdp_core::Error::check_length(
+            "weights, one for each step",
+            self.steps.len(),
+            weights.len(),
+        )?;
+        self.spread.update(self.environment, at, self.effort.accuracy.values);
+        let Self { environment, ref expert, effort, steps, ref spread, .. } = *self;
+        let call = Call { environment, expert, effort, steps, weights, at, spread };
+        let (sum, work) = self.goals.sum(&call, &part)?;
+        self.transitions.update(&call)?;
+        self.work.lock().into_iter().for_each(|mut total| *total += work);
+        Ok(sum)
+    }
+}
+
+impl<'a> Spread<'a> {
+    fn update(&mut self, environment: Environment<'a>, at: &Primitives, value_accuracy: f64) {
+        if self.at == *at && self.value_accuracy <= value_accuracy {
+            return;
+        }
+        if self.version == 0 || self.at.believed != at.believed {
+            self.probabilities = Cow::default();
+            self.probabilities = environment.dynamics.probabilities(&at.believed);
+        }
+        environment.features.spread(&at.rewards, at.temperature.recip(), &mut self.rewards);
+        (self.at, self.value_accuracy, self.version) =
+            (at.clone(), value_accuracy, self.version + 1);
+    }
+}
+
+fn total(choices: &[Choices]) -> f64 {
+    choices.iter().map(|choices| choices.log_likelihood).sum()
+}
+
+/// From slopes in `R / T` to those in `R` and in `T`.
+fn unscaled(at: &Primitives, mut slopes: Primitives) -> Primitives {
+    slopes.rewards.resize(at.rewards.len(), 0.0);
+    slopes.rewards.iter_mut().for_each(|slope| *slope /= at.temperature);
+    slopes.temperature = -dot(&slopes.rewards, &at.rewards) / at.temperature;
+    slopes
+}

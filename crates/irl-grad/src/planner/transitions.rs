@@ -1,0 +1,134 @@
+//! The likelihood of the successors of recorded actions.
+//!
+//! ```text
+//! log P(s' | s, a) = log sum over outcomes o that reach s' of p(o)
+//! Fisher information = sum over (s, a) of N(s, a) sum over s' of dP(s') dP(s')' / P(s')
+//! ```
+
+use irl_dense::add_multiple;
+use mdp_core::Dynamics;
+
+use super::{
+    Call,
+    fisher::{Evidence, Tangents},
+};
+use crate::Error;
+
+/// The successor, the outcome and the real probability of each entry of a pair.
+pub(super) fn moves<'a>(
+    call: &'a Call,
+    pair: usize,
+) -> impl Iterator<Item = (u32, Option<usize>, f64)> + use<'a> {
+    let mdp = call.environment.mdp;
+    let (first_outcome, chances) = match call.environment.dynamics {
+        Dynamics::Known(probabilities) => (None, &probabilities[mdp.entries_of(pair)]),
+        Dynamics::Learned(models) => {
+            let outcomes = models.outcomes_of_pair(pair);
+            (Some(outcomes.start), &call.at.real[outcomes])
+        }
+    };
+    let entries = mdp.successors_of(pair).iter().zip(chances).enumerate();
+    entries.map(move |(offset, (&next, &chance))| {
+        (next, first_outcome.map(|first| first + offset), chance)
+    })
+}
+
+/// The probability of `next`, after telling `slope` that of its logarithm in each outcome's probability.
+fn explain(call: &Call, pair: u32, next: u32, mut slope: impl FnMut(usize, f64)) -> f64 {
+    let reaching = || moves(call, pair as usize).filter(|&(successor, ..)| successor == next);
+    let total: f64 = reaching().map(|(.., chance)| chance).sum();
+    for outcome in reaching().filter(|_| total.is_normal()).filter_map(|(_, outcome, _)| outcome) {
+        slope(outcome, total.recip());
+    }
+    total
+}
+
+/// The index, pair, successor and weight of each step that has them all.
+fn seen<'a>(call: &'a Call) -> impl Iterator<Item = (usize, u32, u32, f64)> + use<'a> {
+    let steps = call.steps.iter().zip(call.weights).enumerate();
+    steps
+        .filter(|(_, (_, weight))| **weight > 0.0)
+        .filter_map(|(index, (step, &weight))| Some((index, step.pair?, step.next?, weight)))
+}
+
+/// This part of the likelihood, which stays as it is while the real dynamics and the weights do.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Transitions {
+    /// The real probabilities and the weights that it was computed for.
+    key: Option<(Vec<f64>, Vec<f64>)>,
+    pub log_likelihood: f64,
+    /// By outcome.
+    pub slopes: Vec<f64>,
+}
+
+impl Transitions {
+    pub fn update(&mut self, call: &Call) -> Result<(), Error> {
+        let real = &call.at.real;
+        if self.key.as_ref().is_some_and(|key| key.0 == *real && key.1 == call.weights) {
+            return Ok(());
+        }
+        let (mut log_likelihood, mut slopes) = (0.0, vec![0.0; real.len()]);
+        for (index, pair, next, weight) in seen(call) {
+            let probability =
+                explain(call, pair, next, |outcome, slope| slopes[outcome] += weight * slope);
+            if probability == 0.0 && real.is_empty() {
+                return Err(Error::unreachable(&call.steps[index]));
+            }
+            log_likelihood += weight * probability.ln();
+        }
+        *self = Self { key: Some((real.clone(), call.weights.to_vec())), log_likelihood, slopes };
+        Ok(())
+    }
+}
+
+/// The index and the log-probability of each transition.
+pub(super) fn log_probabilities<'a>(
+    call: &'a Call,
+) -> impl Iterator<Item = (usize, f64)> + use<'a> {
+    seen(call).map(|(index, pair, next, _)| (index, explain(call, pair, next, |_, _| ()).ln()))
+}
+
+pub(super) fn evidence(call: &Call, transitions: &Transitions, tangents: &Tangents) -> Evidence {
+    let (width, mut evidence) = (tangents.count, Evidence::default());
+    let Some(models) = call.environment.dynamics.models().filter(|_| !tangents.real.is_empty())
+    else {
+        return evidence;
+    };
+    // The information in the probabilities, times their changes, indexed `[outcome, direction]`.
+    let (mut weighted, steps) = (vec![0.0; tangents.real.len()], seen(call).collect::<Vec<_>>());
+    let mut blocks: Vec<Vec<f64>> =
+        models.ranges().map(|outcomes| vec![0.0; outcomes.len().pow(2)]).collect();
+    for same_pair in steps.chunk_by(|a, b| a.1 == b.1) {
+        let (pair, weight) = (same_pair[0].1, same_pair.iter().map(|step| step.3).sum::<f64>());
+        let Some(model) = models.model_of(pair as usize) else { continue };
+        let outcomes = models.outcomes_of(model);
+        for (row, (next, ..)) in
+            blocks[model].chunks_exact_mut(outcomes.len()).zip(moves(call, pair as usize))
+        {
+            explain(call, pair, next, |other, slope| row[other - outcomes.start] += weight * slope);
+        }
+    }
+    for (outcomes, block) in models.ranges().zip(&blocks) {
+        for (outcome, row) in outcomes.clone().zip(block.chunks_exact(outcomes.len().max(1))) {
+            for (other, &weight) in outcomes.clone().zip(row).filter(|(_, weight)| **weight != 0.0)
+            {
+                add_multiple(
+                    &mut weighted[outcome * width..][..width],
+                    weight,
+                    tangents.real_change(other),
+                );
+            }
+        }
+    }
+    let changes = irl_dense::rows(&tangents.real, width).transpose();
+    evidence.fisher = Some(irl_dense::product(changes, irl_dense::rows(&weighted, width)));
+    evidence.slopes = irl_dense::apply(changes, &transitions.slopes);
+    for &(index, pair, next, _) in steps.iter().filter(|_| tangents.keep_scores) {
+        let mut score = vec![0.0; width];
+        explain(call, pair, next, |outcome, slope| {
+            add_multiple(&mut score, slope, tangents.real_change(outcome))
+        });
+        evidence.scores.push((index, score));
+    }
+    evidence
+}

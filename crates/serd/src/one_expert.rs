@@ -1,0 +1,206 @@
+//! The likelihood of one expert's demonstrations, as a target of inference.
+
+use std::{borrow::Cow, sync::Arc};
+
+use irl_grad::{Accuracy, Environment, Error, Planner};
+use irl_infer::{Episode, Evidence, Hints, Information, LogPosterior, Target, Values};
+use mdp_core::{Backup, Demonstrations, random_stream};
+use rand::RngExt;
+
+use crate::{
+    DynamicsFit,
+    blocks::{DYNAMICS, Recipe},
+    specification::Specification,
+    starts::is_patient,
+};
+
+/// The most parameters that a whole Fisher matrix is formed for.
+const MOST_DENSE: usize = 1_500;
+/// Beyond this many parameters, the limit also falls as the model and the data grow.
+const ALWAYS_DENSE: usize = 128;
+const MOST_DENSE_CELLS: usize = 100_000_000;
+/// The weights of features may be as correlated as users like, so they get one for far longer.
+const MOST_FEATURE_CELLS: usize = 400_000_000;
+const MOST_COPIED_ENTRIES: usize = 8_000_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct OneExpert<'a> {
+    pub specification: Arc<Specification>,
+    pub planner: Planner<'a>,
+    /// Those of a bootstrap replicate have the same steps, and other counts.
+    pub demonstrations: Cow<'a, Demonstrations>,
+    /// The block of dynamics that are counted first, and its smoothing.
+    counted: Option<(usize, f64)>,
+    hints: Hints,
+    /// How much looser than the choices need it the bound on the values may be.
+    slack: f64,
+    /// How much tighter linear solves must be, since their error is the residual times the horizon.
+    patience: f64,
+    choices: f64,
+}
+
+impl<'a> OneExpert<'a> {
+    /// The log-posterior of a recipe, whose environment and demonstrations these are.
+    pub fn posterior(
+        environment: Environment<'a>,
+        demonstrations: &'a Demonstrations,
+        recipe: &Recipe,
+    ) -> Result<LogPosterior<Self>, Error> {
+        let (settings, specification) = (recipe.settings, Arc::new(recipe.specification()));
+        let (blocks, is_counted) =
+            (specification.blocks(), settings.dynamics == DynamicsFit::CountedFirst);
+        let mut planner = Planner::new(environment, &settings.expert, demonstrations)?;
+        planner.effort.dynamics_gradient = !is_counted || !settings.parts.is_empty();
+        planner.effort.discount_gradient = settings.learn_discount;
+        let dynamics = blocks.iter().position(|block| block.name == DYNAMICS);
+        let discount = if settings.learn_discount { 0.9999 } else { recipe.discount };
+        let target = Self {
+            specification,
+            planner,
+            demonstrations: Cow::Borrowed(demonstrations),
+            counted: dynamics
+                .filter(|_| is_counted)
+                .map(|block| (block, settings.prior.smoothing())),
+            hints: hints(recipe),
+            // After a Newton step, the differences that choices see are as exact as the residual
+            // itself. After sweeps they are not.
+            slack: match (settings.expert.backup, recipe.discount) {
+                (Backup::Soft, discount @ ..1.0) => (1.0 - discount).recip().min(100.0),
+                _ => 1.0,
+            },
+            patience: if discount == 1.0 {
+                1e-3
+            } else {
+                (100.0 * (1.0 - discount)).clamp(1e-5, 1.0)
+            },
+            choices: demonstrations.weighted_choices(),
+        };
+        Ok(LogPosterior::new(target, blocks, settings.seed))
+    }
+}
+
+/// The most starts to try. A large model has many small kinks, which add up to a smooth objective.
+pub(crate) fn start_count(recipe: &Recipe) -> usize {
+    let Recipe { environment, demonstrations, settings, .. } = *recipe;
+    let has_one_maximum = settings.expert.backup == Backup::Soft
+        && settings.dynamics != DynamicsFit::OwnBeliefs
+        && settings.expert.policy_map.start().is_empty()
+        && !settings.learn_discount
+        && !environment.has_blind_dynamics(demonstrations);
+    settings.starts.unwrap_or(match environment.mdp.states() {
+        _ if environment.mdp.entries() > MOST_COPIED_ENTRIES => 1,
+        _ if has_one_maximum => 1 + usize::from(is_patient(recipe)),
+        ..2_000 => 6,
+        _ => 2,
+    })
+}
+
+fn hints(recipe: &Recipe) -> Hints {
+    let Environment { mdp, features, .. } = recipe.environment;
+    let rows = mdp.pairs().max(recipe.demonstrations.steps().len());
+    Hints {
+        kinked: recipe.settings.expert.backup == Backup::Max,
+        starts: start_count(recipe),
+        dense_limit: (MOST_DENSE_CELLS / rows).clamp(ALWAYS_DENSE, MOST_DENSE),
+        interest_limit: if features.is_tabular() {
+            0
+        } else {
+            (MOST_FEATURE_CELLS / rows).max(ALWAYS_DENSE)
+        },
+        is_light: mdp.entries() <= MOST_COPIED_ENTRIES,
+    }
+}
+
+impl Target for OneExpert<'_> {
+    type Error = Error;
+
+    fn value(&mut self, at: &Values) -> Result<f64, Error> {
+        let primitives = self.specification.primitives(at);
+        Ok(self.planner.log_likelihood(&primitives, self.demonstrations.step_counts())?.total())
+    }
+
+    fn gradient(&mut self, at: &Values) -> Result<(f64, Values), Error> {
+        let primitives = self.specification.primitives(at);
+        let (value, slopes) =
+            self.planner.pull_back(&primitives, self.demonstrations.step_counts())?;
+        Ok((value.total(), self.specification.pull_back(at, &slopes)))
+    }
+
+    fn information(
+        &mut self,
+        at: &Values,
+        directions: &[Values],
+        tolerance: f64,
+        with_scores: bool,
+    ) -> Result<Information, Error> {
+        self.planner.effort.accuracy.information = tolerance * self.patience;
+        let (primitives, counts) =
+            (self.specification.primitives(at), self.demonstrations.step_counts());
+        let tangent = |index: usize| self.specification.push_forward(at, &directions[index]);
+        let known = self.planner.push_forward(
+            &primitives,
+            counts,
+            directions.len(),
+            &tangent,
+            with_scores,
+        )?;
+        Ok(Information {
+            slopes: known.slopes,
+            main: Evidence { fisher: known.choices, scores: known.choice_scores },
+            auxiliary: Some(Evidence {
+                fisher: known.transitions,
+                scores: known.transition_scores,
+            }),
+        })
+    }
+
+    fn score_sample(&mut self, at: &Values, seed: u64) -> Result<Values, Error> {
+        let primitives = self.specification.primitives(at);
+        let mut slopes =
+            self.planner.score_sample(&primitives, self.demonstrations.step_counts(), seed)?;
+        let Environment { mdp, dynamics, .. } = self.planner.environment();
+        if let Some(models) = dynamics.models().filter(|_| self.counted.is_none()) {
+            let mut rng = random_stream(seed, u64::MAX);
+            let trials = models.ranges().zip(models.trials(mdp, &self.demonstrations));
+            let spreads = trials.flat_map(|(outcomes, trials)| {
+                primitives.real[outcomes]
+                    .iter()
+                    .map(move |chance| (trials / chance.max(1e-300)).sqrt())
+            });
+            slopes.real =
+                spreads.map(|spread| if rng.random() { spread } else { -spread }).collect();
+        }
+        Ok(self.specification.pull_back(at, &slopes))
+    }
+
+    fn counts(&self) -> &[f64] {
+        self.demonstrations.step_counts()
+    }
+
+    fn episodes(&self) -> impl Iterator<Item = Episode> {
+        let episodes = self.demonstrations.weighted_episodes().into_iter().flatten();
+        episodes.zip(self.demonstrations.copies()).map(|(steps, copies)| Episode {
+            copies,
+            observations: steps.map(|(step, weight)| (step, weight / copies)).collect(),
+        })
+    }
+
+    fn resample(&self, copies: &[f64], start: &mut Values) -> Option<Self> {
+        let sample = self.demonstrations.with_copies(copies)?;
+        if let Some((block, smoothing)) = self.counted {
+            start[block] = self.planner.environment().count_dynamics(&sample, smoothing).ok()?;
+        }
+        Some(Self { demonstrations: Cow::Owned(sample), ..self.clone() })
+    }
+
+    fn expect_gain(&mut self, gain: f64) {
+        let (finest, wanted) = (Accuracy::default(), 0.01 * gain / self.choices.sqrt());
+        let accuracy = &mut self.planner.effort.accuracy;
+        accuracy.values = (self.slack * wanted.min(0.1)).max(finest.values);
+        accuracy.gradient = wanted.clamp(finest.gradient, 1e-4) * self.patience;
+    }
+
+    fn hints(&self) -> Hints {
+        self.hints
+    }
+}

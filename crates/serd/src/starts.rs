@@ -1,0 +1,127 @@
+//! Where to climb from.
+//!
+//! Unless one plain start will do, a quick MDCE fit guides the search. Its objective is smooth, so
+//! it finds the right region, and it chooses the spread of a reward per state. Near a discount of 1
+//! even that objective has far maxima, so the guide is then less patient than the expert.
+
+use irl_grad::{Environment, Error, Likelihood, Monitor, Parameters};
+use irl_infer::{Ascent, Layout, Prior as Term, TargetError, Values, ascend, choose_spread};
+use mdp_core::{Backup, Demonstrations, Work, random_stream};
+use rand::RngExt;
+
+use crate::{
+    DynamicsFit, Prior, Settings, Temperature,
+    blocks::{Recipe, WEIGHTS},
+    one_expert::{OneExpert, start_count},
+};
+
+/// The discounts from which a guide is needed, and the one that it has.
+const PATIENT: f64 = 0.999;
+const GUIDE_DISCOUNT: f64 = 0.99;
+
+pub(crate) fn is_patient(recipe: &Recipe) -> bool {
+    (PATIENT..1.0).contains(&recipe.discount) && !recipe.environment.mdp.is_acyclic()
+}
+
+/// Counted dynamics, and the mildest weights that have finite values.
+pub(crate) fn plain(
+    environment: Environment,
+    demonstrations: &Demonstrations,
+    settings: &Settings,
+) -> Result<Parameters, Error> {
+    let likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
+    let outcomes = match environment.dynamics.models() {
+        _ if settings.dynamics == DynamicsFit::CountedFirst => {
+            environment.count_dynamics(demonstrations, settings.prior.smoothing())?
+        }
+        // Uniform dynamics make all actions alike, which is a saddle that no gradient leaves.
+        Some(models) if environment.has_blind_dynamics(demonstrations) => {
+            let mut rng = random_stream(settings.seed, 0);
+            models.softmax(&(0..models.outcomes()).map(|_| rng.random()).collect::<Vec<f64>>())
+        }
+        // An outcome that starts at zero could never rise, whatever the choices say.
+        _ => environment.count_dynamics(demonstrations, Prior::Default.smoothing())?,
+    };
+    let mut start = Parameters::new(vec![0.0; environment.features.columns()], outcomes);
+    start.policy = settings.expert.policy_map.start();
+    settings.fixed.iter().for_each(|&(feature, value)| start.weights[feature] = value);
+    start.temperature = match settings.temperature {
+        Temperature::Fixed(value) | Temperature::Learned { prior: Some((value, _)) } => value,
+        Temperature::Learned { prior: None } => {
+            let effects = start.weights.iter().zip(environment.features.scales());
+            effects.map(|(weight, scale)| (weight * scale).abs()).fold(0.0, f64::max)
+        }
+    };
+    feasible(likelihood, start, settings)
+}
+
+fn feasible(
+    mut likelihood: Likelihood,
+    mut start: Parameters,
+    settings: &Settings,
+) -> Result<Parameters, Error> {
+    // A learned discount starts below 1, where every value is finite.
+    if !settings.learn_discount {
+        let free = settings.free_weights(start.weights.len());
+        likelihood.find_feasible(&mut start, |feature| free.binary_search(&feature).is_err())?;
+    }
+    Ok(start)
+}
+
+/// Where the guide ended.
+pub(crate) struct Guide {
+    layout: Layout,
+    values: Values,
+    pub work: Work,
+}
+
+impl Guide {
+    /// Fits the guide, unless none is needed or it has no finite value.
+    pub fn fit(recipe: &Recipe, monitor: Monitor) -> Result<Option<Self>, Error> {
+        let Recipe { environment, demonstrations, settings, spread, .. } = *recipe;
+        let is_plain = start_count(recipe) == 1 && settings.expert.backup == Backup::Soft;
+        if is_plain && spread.is_none() && !is_patient(recipe) {
+            return Ok(None);
+        }
+        let Settings { expert, dynamics, prior, .. } = Settings::mdce();
+        let settings = &Settings { expert, dynamics, prior, ..settings.clone() };
+        let discount = if is_patient(recipe) { GUIDE_DISCOUNT } else { recipe.discount };
+        let climb = || {
+            let likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
+            let start = Parameters { policy: Vec::new(), ..recipe.start.clone() };
+            let start = &feasible(likelihood, start, settings)?;
+            let recipe = Recipe { settings, start, discount, ..*recipe };
+            let mut posterior = OneExpert::posterior(environment, demonstrations, &recipe)?;
+            let x = posterior.layout.coordinates(&posterior.layout.start());
+            let rough = Ascent { tolerance: 1.0, stage: "finding a start", ..Ascent::default() };
+            let optimum = match spread {
+                Some(_) => choose_spread(&mut posterior, x, monitor)?,
+                None => ascend(&mut posterior, x, &rough, monitor)?,
+            };
+            let (values, work) =
+                (posterior.layout.values(&optimum.x), posterior.target.planner.work());
+            Ok(Self { layout: posterior.layout, values, work })
+        };
+        Error::if_feasible(climb())
+    }
+
+    /// The spread that it chose for a reward per row.
+    pub fn spread(&self) -> Option<f64> {
+        self.layout.blocks()[self.layout.find(WEIGHTS)?].priors.iter().find_map(
+            |term| match *term {
+                Term::Exchangeable { sd } => Some(sd),
+                _ => None,
+            },
+        )
+    }
+
+    /// The start of another layout, with the guide's values in the blocks that it has too.
+    pub fn start_of(&self, layout: &Layout) -> Values {
+        let own = |name: &str| self.layout.find(name).map(|block| &self.values[block]);
+        layout
+            .blocks()
+            .iter()
+            .map(|block| own(&block.name).unwrap_or(&block.start).clone())
+            .collect()
+    }
+}
