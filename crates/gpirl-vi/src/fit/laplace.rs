@@ -20,6 +20,8 @@ impl Mode<'_, '_> {
 }
 
 impl Objective for Mode<'_, '_> {
+    type Error = irl_grad::Error;
+
     fn evaluate(&mut self, z: &[f64]) -> Result<(f64, Vec<f64>), irl_grad::Error> {
         let score = self.evidence.score(self.conditional.mean(z))?;
         let pulled = self.conditional.pull_back(View::from_column_major_slice(
@@ -53,12 +55,12 @@ impl Run<'_> {
             stage: "finding the mode",
             ..Ascent::default()
         };
-        let summit = ascend(&mut mode, start, &ascent, self.monitor)?;
-        let precision = mode.precision(&summit.x)? + self.walls.information(conditional, 0);
-        if summit.status == Status::Cancelled {
+        let optimum = ascend(&mut mode, start, &ascent, self.monitor)?;
+        let precision = mode.precision(&optimum.x)? + self.walls.information(conditional, 0);
+        if optimum.status() == Status::Cancelled {
             self.status = Status::Cancelled;
         }
-        self.evidence.feasible = conditional.mean(&summit.x);
-        self.clear_of_walls(conditional, Gaussian::new(summit.x, precision)?)
+        self.evidence.feasible = conditional.mean(&optimum.x);
+        self.clear_of_walls(conditional, Gaussian::new(optimum.x, precision)?)
     }
 }
