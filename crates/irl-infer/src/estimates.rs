@@ -3,6 +3,7 @@
 //! ```text
 //! covariance   variance of v = J C J',  J = dv/dx;  the interval is symmetric where v has no limits
 //! replicates   their quantiles, stretched about the estimate by t / z * sqrt(G / (G - 1))
+//! posterior    the quantiles of its draws
 //! ```
 //!
 //! With `G` episodes as the independent units, `t` has `G - 1` degrees of freedom.
@@ -10,7 +11,7 @@
 use irl_dense::Matrix;
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use crate::{Layout, Parameter, Prior, Transform, Values};
+use crate::{Diagnostics, Layout, Parameter, Prior, Transform, Values};
 
 /// The probability that each interval is meant to cover.
 pub const COVERAGE: f64 = 0.95;
@@ -45,6 +46,13 @@ pub enum Spread {
         /// The number of episodes in each.
         episodes: usize,
     },
+    /// Draws from the posterior.
+    Posterior {
+        /// Those of each chain in turn.
+        draws: Vec<Values>,
+        /// Whether they can be trusted.
+        diagnostics: Diagnostics,
+    },
 }
 
 /// A point and its spread.
@@ -61,12 +69,28 @@ pub struct Estimates {
 }
 
 impl Spread {
+    /// The replicates or the draws, if that is what it is made of.
+    pub fn draws(&self) -> Option<&[Values]> {
+        match self {
+            Self::Replicates { draws, .. } | Self::Posterior { draws, .. } => Some(draws),
+            _ => None,
+        }
+    }
+
+    /// How much wider the spread is than that of its draws.
+    fn inflation(&self) -> f64 {
+        match *self {
+            Self::Replicates { episodes, .. } => (episodes as f64 / (episodes as f64 - 1.0)).sqrt(),
+            _ => 1.0,
+        }
+    }
+
     /// The standard errors that an interval reaches to each side.
     pub fn critical_value(&self) -> f64 {
         let episodes = match *self {
             Self::Covariance { episodes, .. } => episodes,
             Self::Replicates { episodes, .. } => Some(episodes),
-            Self::None => None,
+            Self::None | Self::Posterior { .. } => None,
         };
         let student = episodes.and_then(|count| StudentsT::new(0.0, 1.0, count as f64 - 1.0).ok());
         let upper = 0.5 + COVERAGE / 2.0;
@@ -103,9 +127,9 @@ impl Estimates {
                     carry(i, &|row| carry(j, &|column| matrix[(row, column)]))
                 }))
             }
-            Spread::Replicates { draws, episodes } => {
-                let (size, episodes) = (draws.len() as f64, *episodes as f64);
-                let scale = (episodes / (episodes - 1.0) / (size - 1.0)).sqrt();
+            Spread::Replicates { draws, .. } | Spread::Posterior { draws, .. } => {
+                let size = draws.len() as f64;
+                let scale = self.spread.inflation() / (size - 1.0).sqrt();
                 let value =
                     |draw: &Values, j: usize| draw[parameters[j].block][parameters[j].index];
                 let mean = |j| draws.iter().map(|draw| value(draw, j)).sum::<f64>() / size;
@@ -128,7 +152,7 @@ impl Estimates {
         centre(&mut self.values[block]);
         match &mut self.spread {
             Spread::None => {}
-            Spread::Replicates { draws, .. } => {
+            Spread::Replicates { draws, .. } | Spread::Posterior { draws, .. } => {
                 draws.iter_mut().for_each(|draw| centre(&mut draw[block]))
             }
             Spread::Covariance { matrix, .. } => {
@@ -153,11 +177,10 @@ impl Estimates {
         }
         let std_error = self.covariance(&[parameter])?[(0, 0)].max(0.0).sqrt();
         let centre = transform.link(estimate);
-        let [low, high] = match &self.spread {
-            Spread::Replicates { draws, episodes } => {
+        let [low, high] = match self.spread.draws() {
+            Some(draws) => {
                 let mut values: Vec<f64> = draws.iter().map(|draw| draw[block][index]).collect();
-                let stretch = critical / Spread::None.critical_value()
-                    * (*episodes as f64 / (*episodes as f64 - 1.0)).sqrt();
+                let stretch = critical / Spread::None.critical_value() * self.spread.inflation();
                 central(&mut values).map(|end| {
                     let stretched =
                         transform.unlink(centre + stretch * (transform.link(end) - centre));
@@ -219,4 +242,27 @@ fn central(draws: &mut [f64]) -> [f64; 2] {
         let (below, above) = (draws[rank as usize], draws[last.min(rank as usize + 1)]);
         below + rank.fract() * (above - below)
     })
+}
+
+/// A line for each value: its name, its estimate and any standard error and interval.
+impl std::fmt::Display for Estimates {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        for (block, values) in self.layout.blocks.iter().zip(&self.values) {
+            for (index, (value, interval)) in
+                values.iter().zip(self.intervals(&block.name)).enumerate()
+            {
+                let name = if values.len() > 1 {
+                    format!("{}[{index}]", block.name)
+                } else {
+                    block.name.clone()
+                };
+                write!(out, "{name:16} {value:10.4}")?;
+                if let Some(Interval { std_error, low, high }) = interval {
+                    write!(out, " ± {std_error:.4}  [{low:.4}, {high:.4}]")?;
+                }
+                writeln!(out)?;
+            }
+        }
+        Ok(())
+    }
 }

@@ -1,9 +1,11 @@
 //! A fit from start to finish: a maximum, what the data leave open there, and its uncertainty.
 
 use crate::{
-    Ascent, Estimates, Hints, LogPosterior, Monitor, Optimum, Parameter, Spread, Status, Stop,
-    Target, Values, bootstrap, covariance,
+    Ascent, Chains, Estimates, Hints, LogPosterior, Monitor, Optimum, Parameter, Spread, Status,
+    Stop, Target, Values, bootstrap, covariance,
     identification::{Inspection, confounded},
+    sample,
+    sampling::Density,
     search, widening,
 };
 
@@ -52,6 +54,11 @@ pub enum Errors {
     Bootstrap {
         /// The number of refits.
         replicates: usize,
+    },
+    /// By sampling the exact posterior.
+    Posterior {
+        /// The number of draws, over all chains.
+        draws: usize,
     },
     /// Not at all.
     None,
@@ -175,6 +182,19 @@ pub fn conclude<T: Target>(
                 (failed > 0).then_some(Finding::FailedReplicates { failed, of: replicates }),
             );
             refits.and_then(bootstrap::Refits::into_spread)
+        }
+        Errors::Posterior { draws } => {
+            let chains =
+                sample(&Density(posterior.clone()), &optimum.x, draws, posterior.seed, monitor)?;
+            status = match &chains {
+                None => Status::Cancelled,
+                Some(chains) if chains.diagnostics.are_good() => status,
+                Some(_) => Status::Unmixed,
+            };
+            chains.map(|Chains { draws, diagnostics }| Spread::Posterior {
+                draws: draws.iter().map(|x| posterior.layout.values(x)).collect(),
+                diagnostics,
+            })
         }
         errors => match information.filter(|_| parameters <= limit) {
             Some(information) => covariance::asymptotic(posterior, errors, &values, &information)?,

@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use irl_dense::Matrix;
 
-use crate::{Layout, Parameter, Values};
+use crate::{Layout, Parameter, Role, Transform, Values};
 
 pub(crate) const WEAK_SD: f64 = 30.0;
 
@@ -100,14 +100,67 @@ impl Layout {
                     gradient[coordinate] -= excess / sd * slope;
                 }
             } else if let Prior::Dirichlet { pseudo_counts } = term {
-                for each in self.distributions(block) {
-                    let (count, size) = (pseudo_counts[each.number], each.outcomes.len() as f64);
-                    let logs = at[block][each.outcomes.clone()].iter().map(|chance| chance.ln());
-                    total += count * logs.sum::<f64>();
-                    for (coordinate, outcome) in each.free(self.range(block).start) {
-                        gradient[coordinate] += count * (1.0 - size * at[block][outcome]);
+                total += self.dirichlet(block, |number| pseudo_counts[number], at, gradient);
+            }
+        }
+        total
+    }
+
+    /// What turns the priors on values, flat ones within limits included, into a density of `x`.
+    /// Its gradient is added to `gradient`.
+    pub(crate) fn log_jacobian(&self, x: &[f64], gradient: &mut [f64]) -> f64 {
+        let mut total = 0.0;
+        for (block, own) in
+            self.blocks.iter().enumerate().filter(|(_, own)| own.role != Role::FirstStage)
+        {
+            let stated = own.priors.iter().filter(|term| matches!(term, Prior::Normal { .. }));
+            let stated =
+                stated.filter_map(Prior::index).map(|index| self.range(block).start + index);
+            match own.transform {
+                Transform::Linear { .. } | Transform::Log => {
+                    let anchor = own.relative_to.as_ref().and_then(|name| self.find(name));
+                    let scale = |at| match own.transform {
+                        Transform::Log => Some(at),
+                        _ => anchor.map(|anchor| self.range(anchor).start),
+                    };
+                    for at in stated.filter_map(scale) {
+                        total += x[at];
+                        gradient[at] += 1.0;
                     }
                 }
+                Transform::Logistic { .. } => {
+                    let is_on_value = |at: &usize| {
+                        let index = at - self.range(block).start;
+                        !own.priors.iter().any(|term| matches!(*term, Prior::Transformed { index: own, .. } if own == index))
+                    };
+                    for at in self.range(block).filter(is_on_value) {
+                        total -= x[at].abs() + 2.0 * (-x[at].abs()).exp().ln_1p();
+                        gradient[at] -= (x[at] / 2.0).tanh();
+                    }
+                }
+                Transform::Softmax { .. } if own.priors.is_empty() => {
+                    total += self.dirichlet(block, |_| 1.0, &self.values(x), gradient);
+                }
+                Transform::Softmax { .. } => {}
+            }
+        }
+        total
+    }
+
+    fn dirichlet(
+        &self,
+        block: usize,
+        pseudo_count: impl Fn(usize) -> f64,
+        at: &Values,
+        gradient: &mut [f64],
+    ) -> f64 {
+        let mut total = 0.0;
+        for each in self.distributions(block) {
+            let (count, size) = (pseudo_count(each.number), each.outcomes.len() as f64);
+            total += count
+                * at[block][each.outcomes.clone()].iter().map(|chance| chance.ln()).sum::<f64>();
+            for (coordinate, outcome) in each.free(self.range(block).start) {
+                gradient[coordinate] += count * (1.0 - size * at[block][outcome]);
             }
         }
         total

@@ -34,6 +34,8 @@ pub enum Status {
     Cancelled,
     /// The objective keeps rising as some parameter goes to infinity.
     NoMaximum,
+    /// It is at a maximum, but the draws from the posterior cannot be trusted.
+    Unmixed,
 }
 
 impl fmt::Display for Status {
@@ -44,6 +46,7 @@ impl fmt::Display for Status {
             Self::OutOfIterations => "still improving at the iteration limit",
             Self::Cancelled => "cancelled",
             Self::NoMaximum => "no finite maximum exists",
+            Self::Unmixed => "the draws from the posterior cannot be trusted",
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use irl_grad::{Environment, Error, Expert};
-use irl_infer::{Errors, FEWEST_EPISODES, FEWEST_REPLICATES, Options};
+use irl_infer::{Errors, FEWEST_DRAWS, FEWEST_EPISODES, FEWEST_REPLICATES, Options};
 use mdp_core::{Backup, Demonstrations};
 
 use crate::Part;
@@ -208,6 +208,16 @@ impl Settings {
                     "sandwich and bootstrap errors come from the scatter of whole episodes, and need at least \
                      {FEWEST_EPISODES} episodes, not {episodes}; use information errors, or add episodes"
                 ),
+            )?;
+        }
+        if let Errors::Posterior { draws } = self.errors {
+            require(
+                self.dynamics != DynamicsFit::CountedFirst || environment.outcomes() == 0,
+                "dynamics that are counted first have no joint posterior with the weights; use serd",
+            )?;
+            require(
+                draws >= FEWEST_DRAWS,
+                &format!("a posterior needs at least {FEWEST_DRAWS} draws, not {draws}"),
             )?;
         }
         require(self.starts != Some(0), "a fit needs at least one start")

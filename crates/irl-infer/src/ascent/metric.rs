@@ -21,24 +21,23 @@ pub(super) struct Metric {
     /// The base matrix: whole for the first coordinates, if for any, and a diagonal for the rest.
     dense: Option<Cholesky>,
     diagonal: Vec<f64>,
+    /// Whether the base was stiffened to shorten a step, so that it promises too little.
+    pub is_damped: bool,
     secants: VecDeque<Secant>,
 }
 
 impl Metric {
     /// Damps a dense curvature until its step for `gradient` moves no coordinate beyond `radius`.
     pub fn new(curvature: Curvature, gradient: &[f64], radius: f64) -> Self {
-        let (matrix, mut diagonal) = match curvature {
-            Curvature::Dense(matrix) => (Some(matrix), Vec::new()),
-            Curvature::Diagonal(diagonal) => (None, diagonal),
-            Curvature::Mixed(matrix, diagonal) => (Some(matrix), diagonal),
-        };
-        let leading = gradient.len() - diagonal.len();
-        let dense = matrix.and_then(|matrix| damped(&matrix, &gradient[..leading], radius));
+        let (matrix, mut diagonal) = curvature.into_parts();
+        let leading = matrix.nrows();
+        let (dense, damping) = damped(&matrix, &gradient[..leading], radius).unzip();
         diagonal.iter_mut().for_each(|entry| *entry += SMALLEST_DAMPING);
         if dense.is_none() {
             diagonal.splice(..0, vec![1.0; leading]);
         }
-        Self { dense, diagonal, secants: VecDeque::new() }
+        let is_damped = damping.is_some_and(|damping| damping > SMALLEST_DAMPING);
+        Self { dense, diagonal, is_damped, secants: VecDeque::new() }
     }
 
     pub fn is_dense(&self) -> bool {
@@ -95,7 +94,7 @@ impl Metric {
     }
 }
 
-fn damped(matrix: &Matrix, gradient: &[f64], radius: f64) -> Option<Cholesky> {
+fn damped(matrix: &Matrix, gradient: &[f64], radius: f64) -> Option<(Cholesky, f64)> {
     let mut damping = SMALLEST_DAMPING;
     while damping.is_finite() {
         let mut shifted = matrix.clone();
@@ -104,7 +103,7 @@ fn damped(matrix: &Matrix, gradient: &[f64], radius: f64) -> Option<Cholesky> {
         let step = factor.as_ref().map_or(vec![f64::INFINITY], |factor| factor.solve(gradient));
         let excess = reach(&step) / radius;
         if excess <= 1.0 {
-            return factor;
+            return Some((factor?, damping));
         }
         // The curvature along the step says how much damping would shorten it enough.
         let along = dot(&step, gradient) / dot(&step, &step);

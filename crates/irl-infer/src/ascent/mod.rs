@@ -49,6 +49,17 @@ pub enum Curvature {
     Mixed(Matrix, Vec<f64>),
 }
 
+impl Curvature {
+    /// The whole matrix of the first coordinates, and the diagonal of the rest.
+    pub(crate) fn into_parts(self) -> (Matrix, Vec<f64>) {
+        match self {
+            Self::Dense(matrix) => (matrix, Vec::new()),
+            Self::Diagonal(diagonal) => (Matrix::zeros(0, 0), diagonal),
+            Self::Mixed(matrix, diagonal) => (matrix, diagonal),
+        }
+    }
+}
+
 /// When to stop.
 #[derive(Clone, Copy, Debug)]
 pub struct Ascent {

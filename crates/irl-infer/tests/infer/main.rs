@@ -2,6 +2,7 @@
 
 mod ascent;
 mod layout;
+mod sampling;
 
 #[track_caller]
 fn assert_close(a: &[f64], b: &[f64], tolerance: f64) {

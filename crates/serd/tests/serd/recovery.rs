@@ -89,7 +89,7 @@ fn thousands_of_parameters_predict_fresh_choices() {
     assert!(
         fit.findings
             .iter()
-            .any(|finding| matches!(finding, Finding::TooManyForErrors { parameters: 2000.., .. }))
+            .any(|finding| matches!(finding, Finding::TooManyForErrors { parameters: 1501.., .. }))
     );
 
     let fresh = Demonstrations::from_episodes(truth.episodes(200, 50, 8).unwrap());

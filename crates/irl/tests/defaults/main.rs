@@ -1,0 +1,4 @@
+//! Right answers with no flags.
+
+mod awkward;
+mod generator;
