@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Backup, Beliefs, Covariance, Errors, HeldOut, Method, Optimiser, Policy, Prior, Temperature,
-    Warp, process, values,
+    Warp, WeightPrior, process, values,
 };
 
 /// Each entry is its help, any `serde` attribute, its name and type, and what `clap` needs to know.
@@ -61,6 +61,10 @@ fit_options! {
     beliefs: Option<Beliefs>;
     /// What is assumed before the data
     prior: Option<Prior>;
+    /// A Gaussian prior on one weight or on all, in their own units; may be repeated
+    #[serde(deserialize_with = "values::weight_priors", skip_serializing_if = "Vec::is_empty")]
+    weight_prior: Vec<WeightPrior>,
+        flag(value_name = "[NAME=]MEAN,SD", allow_hyphen_values = true);
     /// Hold a weight at a value; may be repeated
     #[serde(deserialize_with = "values::weights", serialize_with = "values::as_map")]
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -9,7 +9,7 @@ pub use choices::{Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy
 pub use fit::{FitOptions, Keep};
 pub use process::PosteriorOptions;
 use serde::Deserialize;
-pub use values::{HeldOut, Temperature};
+pub use values::{HeldOut, Temperature, WeightPrior};
 
 /// The seed of every random choice, unless another is given.
 pub const DEFAULT_SEED: u64 = 0;

@@ -78,6 +78,51 @@ impl FromStr for HeldOut {
     }
 }
 
+/// A Gaussian prior on one weight or on all, in the weights' own units.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WeightPrior {
+    /// The feature. Without one, the prior is on every weight that has none of its own.
+    pub name: Option<String>,
+    /// The mean.
+    pub mean: f64,
+    /// The standard deviation.
+    pub sd: f64,
+}
+
+impl FromStr for WeightPrior {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = text.rsplit_once('=');
+        let (mean, sd) = mean_and_sd(named.map_or(text, |(_, numbers)| numbers))?;
+        Ok(Self { name: named.map(|(name, _)| name.trim().into()), mean, sd })
+    }
+}
+
+impl Serialize for WeightPrior {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let name = self.name.as_ref().map_or(String::new(), |name| format!("{name}="));
+        serializer.collect_str(&format_args!("{name}{:?},{:?}", self.mean, self.sd))
+    }
+}
+
+/// One prior, a list of them as they would be typed, or a table of them by feature.
+pub(super) fn weight_priors<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<WeightPrior>, D::Error> {
+    let typed: Vec<String> = match Value::deserialize(from)? {
+        Value::Null => Vec::new(),
+        Value::Object(map) => {
+            map.iter().map(|(name, prior)| format!("{name}={}", as_typed(prior))).collect()
+        }
+        Value::Array(list) if list.iter().all(Value::is_string) => {
+            list.iter().map(as_typed).collect()
+        }
+        one => vec![as_typed(&one)],
+    };
+    typed.iter().map(|text| text.parse().map_err(D::Error::custom)).collect()
+}
+
 /// A value as it would be typed after a flag.
 pub(super) fn as_typed(value: &Value) -> String {
     match value {

@@ -10,6 +10,12 @@ use serde::{Deserialize, Serialize};
 pub enum Failure {
     /// The gradient promises a gain that no step delivers.
     Stalled,
+    /// The likelihood rises towards rewards that have no finite value.
+    AtEdge,
+    /// The best point found explains the choices worse than a uniform choice does.
+    WorseThanUniform,
+    /// The draws from the posterior cannot be trusted.
+    Unmixed,
     /// The iteration limit came first.
     OutOfIterations,
     /// The objective rises for ever, along no one parameter.
@@ -39,9 +45,22 @@ impl Failure {
 
     pub(crate) fn message(&self) -> Message {
         match self {
-            Self::Stalled => {
-                "stalled: no step improves the fit, although it is not at a maximum".into()
-            }
+            Self::Stalled => message![
+                "stalled: no step improves the fit, although it is not at a maximum. Rounding \
+                 hides the gain, as when a discount near 1 or a vast feature makes the values \
+                 huge; lower the discount, or remove the outlying values"
+            ],
+            Self::AtEdge => message![
+                "stalled at the edge of finite values: the data favour rewards under which going \
+                 round for ever pays better than ending. Lower the discount, or add episodes that \
+                 reach their end"
+            ],
+            Self::WorseThanUniform => message![
+                "the best fit found explains the choices worse than choosing at random does; add \
+                 features, lower the discount, or try more ",
+                option("starts")
+            ],
+            Self::Unmixed => "the chains did not mix, so the draws cannot be trusted".into(),
             Self::OutOfIterations => "still improving at the iteration limit".into(),
             Self::NoMaximum => "no finite maximum exists".into(),
             Self::TemperatureRunsAway => message![

@@ -85,6 +85,9 @@ pub struct Record {
     pub log_likelihood: LogLikelihood,
     /// The number of free parameters, for information criteria, if the method has such a number.
     pub free_parameters: Option<usize>,
+    /// Whether the weights are a reward per state, measured from their mean because no choice
+    /// depended on their level.
+    pub is_centred: bool,
     /// The prior.
     pub prior: Prior,
     /// Where the intervals came from.

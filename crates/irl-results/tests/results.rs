@@ -14,6 +14,7 @@ fn model(choices: f64) -> Model {
         dynamics: Vec::new(),
         beliefs: Vec::new(),
         record: Record {
+            is_centred: false,
             failure: None,
             iterations: 3,
             trace: Vec::new(),

@@ -17,7 +17,7 @@ pub use irl_grad::{Monitor, Progress, UNWATCHED};
 pub use irl_options::{
     Backup, Beliefs, Covariance, DEFAULT_SEED, Errors, FitOptions, HeldOut, Keep, Method,
     Optimiser, Overrides, Policy, PosteriorOptions, Prior, SimulateOptions, SolveOptions,
-    Temperature, Warp,
+    Temperature, Warp, WeightPrior,
 };
 pub use irl_problem::{
     Backdrop, Columns, Definition, FirstStep, Problem, Tables, UnseenActions, Vocabulary,

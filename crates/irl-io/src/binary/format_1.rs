@@ -166,6 +166,7 @@ impl From<Record<'_>> for irl::Record {
             choices: record.choices as f64,
             log_likelihood: record.log_likelihood.into(),
             free_parameters: record.free_parameters,
+            is_centred: false,
             prior: match record.prior {
                 Prior::Default => irl::Prior::Default,
                 Prior::None => irl::Prior::None,

@@ -194,6 +194,7 @@ fn write_record(file: &mut Writer, Model { method, record, .. }: &Model) -> Resu
         free_parameters: record.free_parameters,
     };
     file.put("fit", Diagnostic, fit)?;
+    file.put("centred", Diagnostic, record.is_centred)?;
     file.put("trace", Diagnostic, &record.trace)?;
     file.put("warnings", Diagnostic, Vec::from_iter(record.warnings.iter().map(Finding::of)))?;
     if let Some(failure) = &record.failure {
@@ -220,6 +221,7 @@ fn read_record(file: &mut Reader, fit: Fit) -> Result<Record, String> {
         choices: fit.choices,
         log_likelihood: fit.log_likelihood.into(),
         free_parameters: fit.free_parameters,
+        is_centred: file.take("centred")?.unwrap_or_default(),
         prior: choice("prior", fit.prior)?,
         errors: choice("kind of errors", fit.errors)?,
         held_out: file.take::<HeldOut>("held_out")?.map(|score| Score {

@@ -42,6 +42,7 @@ class FitOptions(Run, total=False):
     policy: Policy | None
     beliefs: Literal["true", "own"] | None
     prior: Literal["default", "none"] | None
+    weight_prior: tuple[float, float] | Mapping[Any, tuple[float, float]] | Sequence[str] | None
     fix: Mapping[Any, float] | Series | None
     errors: Literal["information", "outer-product", "sandwich", "bootstrap", "none"] | None
     replicates: int | None
@@ -129,5 +130,6 @@ _SPELLERS: dict[str, Any] = {
     "inducing": labels,
     "starts": _by_label,
     "terminal": labels,
+    "weight_prior": _by_label,
     "weights": _by_label,
 }

@@ -36,6 +36,7 @@ impl Model {
         });
         let optional = [
             ("failure", record.failure.as_ref().map(|failure| failure.spelt(spelling).into())),
+            ("centred", record.is_centred.then_some(true.into())),
             ("lapse_rate", self.lapse_rate.map(estimate)),
             ("parameters", (!self.parameters.is_empty()).then(|| estimates(&self.parameters))),
             ("beliefs", (!self.beliefs.is_empty()).then(|| dynamics(&self.beliefs))),

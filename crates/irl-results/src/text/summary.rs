@@ -25,7 +25,8 @@ impl Model {
         match &self.reward {
             Reward::Linear(weights) => {
                 let rows = weights.iter().map(|(name, estimate)| (vec![&**name], *estimate));
-                sections.push(self.estimates(&["weight"], rows));
+                let heading = if record.is_centred { "reward, less the mean" } else { "weight" };
+                sections.push(self.estimates(&[heading], rows));
             }
             Reward::Process(process) => sections.extend(process.summary()),
         }

@@ -2,14 +2,14 @@
 
 use std::mem::take;
 
-use irl_grad::Lapse;
-use irl_table::{message, option};
+use irl_grad::{Lapse, Stop};
+use irl_table::{message, option, quoted};
 use serd::{DynamicsFit, Fit};
 
 use super::{Job, findings::note_findings, resolve::held_temperature};
 use crate::{
-    Backup, Beliefs, Error, Errors, Estimate, FitOptions, Interval, Method, Model, Optimiser,
-    Prior, Problem, Record, Temperature, behaviour::expert, limits,
+    Backup, Beliefs, Error, Errors, Estimate, Failure, FitOptions, Interval, Method, Model,
+    Optimiser, Prior, Problem, Record, Temperature, WeightPrior, behaviour::expert, limits,
 };
 
 pub(super) struct Settings {
@@ -30,6 +30,7 @@ pub(super) fn settings(
     let base = if joint { serd::Settings::default() } else { serd::Settings::mdce() };
     let prior = options.prior.take().unwrap_or_default();
     let errors = options.errors.take().unwrap_or_default();
+    let fixed = problem.index_weights(&take(&mut options.fix))?;
     let serd = serd::Settings {
         expert: expert(backup, options.policy.take().unwrap_or_default()),
         dynamics: match options.beliefs.take_if(|_| joint) {
@@ -41,12 +42,14 @@ pub(super) fn settings(
             Prior::Default => serd::Prior::Default,
             Prior::None => serd::Prior::None,
         },
-        fixed: problem.index_weights(&take(&mut options.fix))?,
+        weight_priors: weight_priors(problem, take(&mut options.weight_prior), &fixed)?,
+        fixed,
         optimiser: optimiser(options)?,
         errors: standard_errors(errors, repeats("replicates", options.replicates.take())?)?,
         starts: repeats("starts", options.starts.take())?,
         max_iterations: options.max_iterations.take().unwrap_or(base.max_iterations),
         seed,
+        ..base
     };
     Ok(Settings { serd, prior, errors })
 }
@@ -63,6 +66,42 @@ fn temperature(options: &mut FitOptions) -> Result<serd::Temperature, Error> {
         ])),
         (_, None) => held_temperature(options).map(serd::Temperature::Fixed),
     }
+}
+
+/// A prior for each weight that is named, and any unnamed one for the other free weights.
+fn weight_priors(
+    problem: &Problem,
+    given: Vec<WeightPrior>,
+    fixed: &[(usize, f64)],
+) -> Result<Vec<serd::WeightPrior>, Error> {
+    let refuse = |why: String| Err(Error::input(message![option("weight_prior"), why]));
+    let (named, general): (Vec<_>, Vec<_>) = given.iter().partition(|prior| prior.name.is_some());
+    let is_proper = |&&WeightPrior { mean, sd, .. }: &&WeightPrior| {
+        mean.abs() <= limits::MAGNITUDE
+            && (1.0 / limits::MAGNITUDE..=limits::MAGNITUDE).contains(&sd)
+    };
+    if let Some(WeightPrior { mean, sd, .. }) = given.iter().find(|prior| !is_proper(prior)) {
+        return refuse(format!(" is {mean},{sd}; give a finite mean and a positive sd"));
+    } else if general.len() > 1 {
+        return refuse(" is given twice for all weights; remove one".into());
+    } else if given.is_empty() {
+        return Ok(Vec::new());
+    }
+    let means: Vec<_> =
+        named.iter().filter_map(|prior| Some((prior.name.clone()?, prior.mean))).collect();
+    let mut priors = vec![general.first().copied(); problem.feature_names().len()];
+    fixed.iter().for_each(|&(feature, _)| priors[feature] = None);
+    for ((feature, _), prior) in problem.index_weights(&means)?.into_iter().zip(named) {
+        if fixed.iter().any(|&(held, _)| held == feature) {
+            let name = quoted(problem.feature_names().get(feature));
+            return refuse(format!(" names {name}, whose weight is held; choose one or the other"));
+        }
+        priors[feature] = Some(prior);
+    }
+    let indexed = |(feature, prior): (usize, Option<&WeightPrior>)| {
+        prior.map(|&WeightPrior { mean, sd, .. }| serd::WeightPrior { feature, mean, sd })
+    };
+    Ok(priors.into_iter().enumerate().filter_map(indexed).collect())
 }
 
 fn optimiser(options: &mut FitOptions) -> Result<serd::Optimiser, Error> {
@@ -119,6 +158,12 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
     let mut record =
         job.record(fit.status, fit.log_likelihood, fit.iterations, take(&mut fit.trace))?;
     note_findings(problem, &fit.findings, &mut record);
+    record.failure = match record.failure {
+        Some(Failure::Stalled) if fit.stop == Stop::AtEdge => Some(Failure::AtEdge),
+        None if is_worse_than_uniform(job, settings, &fit) => Some(Failure::WorseThanUniform),
+        other => other,
+    };
+    fit.uncertainty.take_if(|_| record.failure == Some(Failure::WorseThanUniform));
 
     let Fit { parameters, uncertainty, .. } = &fit;
     let estimates =
@@ -155,11 +200,24 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
         beliefs,
         record: Record {
             free_parameters: Some(fit.free_parameters),
+            is_centred: fit.is_centred,
             prior,
             errors: if uncertainty.is_some() { errors } else { Errors::None },
             ..record
         },
     })
+}
+
+/// Whether weights that were free to explain the choices do so clearly worse than chance.
+fn is_worse_than_uniform(job: Job, settings: &serd::Settings, fit: &Fit) -> bool {
+    /// A true model of a nearly random expert can fall this many nats short by luck.
+    const LUCK: f64 = 3.0;
+    let irl_grad::Environment { mdp, dynamics, .. } = job.problem.environment();
+    let uniform =
+        || irl_baselines::uniform(mdp, &dynamics.probabilities(&fit.parameters.real), job.training);
+    settings.fixed.is_empty()
+        && settings.weight_priors.is_empty()
+        && fit.log_likelihood.choices < uniform() - LUCK
 }
 
 fn interval(serd::Interval { std_error, low, high }: serd::Interval) -> Interval {

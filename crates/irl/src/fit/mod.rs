@@ -9,7 +9,8 @@ mod resolve;
 
 use irl_grad::{Monitor, Status};
 use mdp_core::{Demonstrations, random_stream};
-use rand::seq::SliceRandom;
+use rand::RngExt;
+use rand_distr::Hypergeometric;
 use resolve::{Estimator, Resolved};
 
 use crate::{
@@ -83,6 +84,7 @@ impl Job<'_> {
             Status::Stalled => Some(Failure::Stalled),
             Status::OutOfIterations => Some(Failure::OutOfIterations),
             Status::NoMaximum => Some(Failure::NoMaximum),
+            Status::Unmixed => Some(Failure::Unmixed),
             Status::Cancelled => return Err(Error::Cancelled),
         };
         Ok(Record {
@@ -93,6 +95,7 @@ impl Job<'_> {
             choices: self.training.weighted_choices(),
             log_likelihood: in_parts(log_likelihood),
             free_parameters: None,
+            is_centred: false,
             prior: Prior::Default,
             errors: Errors::None,
             held_out: None,
@@ -152,12 +155,17 @@ fn split(all: &Demonstrations, share: f64, seed: u64) -> Result<[Demonstrations;
             "the held-out share is {share}; it must lie between 0 and 1"
         )));
     }
-    let count = all.episode_count();
-    let mut order: Vec<usize> = (0..count).collect();
-    order.shuffle(&mut random_stream(seed, u64::MAX));
-    let (scored, fitted) = order.split_at(((share * count as f64).round() as usize).max(1));
-    let [Some(fitted), Some(scored)] =
-        [fitted, scored].map(|half| all.select(half.iter().copied()))
+    let copies = all.copies();
+    let count = copies.iter().sum::<f64>() as u64;
+    let (mut left, mut wanted) = (count, ((share * count as f64).round() as u64).max(1).min(count));
+    let mut rng = random_stream(seed, u64::MAX);
+    let draw = |&own: &f64| {
+        let drawn = Hypergeometric::new(left, own as u64, wanted).map_or(0, |urn| rng.sample(urn));
+        (left, wanted) = (left - own as u64, wanted - drawn);
+        (own - drawn as f64, drawn as f64)
+    };
+    let halves: (Vec<f64>, Vec<f64>) = copies.iter().map(draw).unzip();
+    let [Some(fitted), Some(scored)] = [halves.0, halves.1].map(|half| all.with_copies(&half))
     else {
         return Err(Error::input("holding out a share needs the demonstrations kept as episodes"));
     };
