@@ -13,9 +13,6 @@ use crate::{
     Ascent, Curvature, Environment, Error, Likelihood, Objective, Parameters, UNWATCHED, ascend,
 };
 
-/// The [slack](crate::Features::slack) above which a feature's range is taken to be an outlier's.
-const OUTLYING: f64 = 10.0;
-
 struct Costliness<'a> {
     environment: Environment<'a>,
     held: &'a [f64],
@@ -76,18 +73,10 @@ impl Likelihood<'_> {
             return Ok(());
         }
         // An outlier that no one met must not make the ordinary steps look free.
-        let Environment { mdp, features, .. } = environment;
-        let scales = features.scales().into_iter().zip(features.slack(mdp, self.steps()));
-        let unit = |(index, (scale, slack)): (usize, (f64, f64))| {
-            if held(index) {
-                0.0
-            } else if slack > OUTLYING {
-                slack / scale
-            } else {
-                scale.recip()
-            }
-        };
-        let units: Vec<f64> = scales.enumerate().map(unit).collect();
+        let features = &environment.features.without_outliers(environment.mdp, self.steps());
+        let environment = Environment { features, ..environment };
+        let unit = |(index, scale): (usize, f64)| if held(index) { 0.0 } else { scale.recip() };
+        let units: Vec<f64> = features.scales().into_iter().enumerate().map(unit).collect();
         let held = parameters.scaled_weights();
         let mut x = vec![0.0; held.len()];
         for restraint in [1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11] {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use irl_dense::View;
-use mdp_core::{Error, Mdp, Step};
+use mdp_core::{Error, Mdp};
 use rayon::prelude::*;
 
 /// The numbers that are worth a thread.
@@ -193,52 +193,6 @@ impl Features {
 
     fn view(&self) -> Option<View<'_>> {
         self.table().map(|table| View::from_row_major_slice(table, self.rows, self.columns))
-    }
-
-    /// The unit of each feature: its range, or its magnitude if it is constant, or else 1.
-    pub fn scales(&self) -> Vec<f64> {
-        let ranges = self.ranges_among(0..self.rows).into_iter();
-        ranges.map(|range| if range > 0.0 { range } else { 1.0 }).collect()
-    }
-
-    /// How many times wider each feature's [scale](Self::scales) is than it would be over the actions
-    /// that were taken. An outlier that the expert avoids makes this large.
-    pub fn slack(&self, mdp: &Mdp, steps: &[Step]) -> Vec<f64> {
-        const WIDEST: f64 = 1e30;
-        let mut is_earned = vec![false; self.rows];
-        for step in steps {
-            let may_lead = |&pair: &usize| {
-                step.next.is_some_and(|next| mdp.successors_of(pair).contains(&next))
-            };
-            let taken = step
-                .pair
-                .map(|pair| pair as usize)
-                .or_else(|| mdp.pairs_of(step.state as usize).find(may_lead));
-            taken
-                .and_then(|pair| self.row_of(pair))
-                .into_iter()
-                .for_each(|row| is_earned[row] = true);
-        }
-        let seen = self.ranges_among((0..self.rows).filter(|&row| is_earned[row]));
-        let ratio = |(all, seen): (f64, f64)| {
-            if seen > 0.0 { (all / seen).clamp(1.0, WIDEST) } else { 1.0 }
-        };
-        self.scales().into_iter().zip(seen).map(ratio).collect()
-    }
-
-    /// The scales over some rows, and zero where a feature is zero in all of them.
-    fn ranges_among(&self, rows: impl Iterator<Item = usize>) -> Vec<f64> {
-        let Some(table) = self.table() else { return vec![1.0; self.columns] };
-        let mut bounds = vec![(f64::INFINITY, f64::NEG_INFINITY); self.columns];
-        for values in rows.map(|row| &table[row * self.columns..][..self.columns]) {
-            for ((low, high), &value) in bounds.iter_mut().zip(values) {
-                (*low, *high) = (low.min(value), high.max(value));
-            }
-        }
-        let scale = |(low, high): (f64, f64)| {
-            [high - low, high.abs()].into_iter().find(|scale| scale.is_normal())
-        };
-        bounds.into_iter().map(|bounds| scale(bounds).unwrap_or(0.0)).collect()
     }
 }
 

@@ -10,6 +10,7 @@ mod planner;
 mod policy;
 mod primitives;
 mod q_gradient;
+mod scales;
 
 pub use error::Error;
 pub use features::Features;

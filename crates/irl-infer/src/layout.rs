@@ -329,11 +329,12 @@ impl Layout {
         }
     }
 
-    /// Changes a linear coordinate's unit so that its size in `x` is at most 1, at the same value.
-    pub(crate) fn shrink(&mut self, coordinate: usize, x: &mut [f64]) {
+    /// Divides a linear coordinate's unit, and its size in `x`, so that its value stays the same.
+    /// The factor is at least `least`, and enough to leave a size of at most 1.
+    pub(crate) fn shrink(&mut self, coordinate: usize, least: f64, x: &mut [f64]) {
         let Parameter { block, index } = self.locate(coordinate);
         if let Transform::Linear { units, slack } = &mut self.blocks[block].transform {
-            let factor = x[coordinate].abs().max(1.0);
+            let factor = x[coordinate].abs().max(least);
             units[index] /= factor;
             x[coordinate] /= factor;
             slack.get_mut(index).into_iter().for_each(|slack| *slack /= factor);

@@ -8,6 +8,7 @@ mod estimates;
 mod fit;
 mod identification;
 mod layout;
+mod outliers;
 mod posterior;
 mod prior;
 mod progress;

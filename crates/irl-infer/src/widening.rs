@@ -16,9 +16,10 @@
 use irl_dense::{Cholesky, Matrix, dot};
 
 use crate::{
-    Ascent, Errors, Finding, Layout, LogPosterior, Monitor, Optimum, Options, Role, Status, Stop,
-    Target, TargetError, ascend,
+    Ascent, Errors, Layout, LogPosterior, Monitor, Optimum, Options, Role, Status, Stop, Target,
+    TargetError, ascend,
     identification::{Inspection, WEAK},
+    outliers::look_past_outliers,
     prior::WEAK_SD,
     search::resume,
 };
@@ -29,9 +30,8 @@ const HARMLESS_LOSS: f64 = 0.04;
 /// A smooth ascent stopped short if the exact curvature still promises this many nats.
 const UNFINISHED: f64 = 1e-3;
 /// With more weak directions than this, the likelihood has no clear maximum to follow.
-const MOST_WEAK: usize = 16;
-/// A far maximum is followed if it gains this many nats.
-const CLEAR_GAIN: f64 = 0.5;
+pub(crate) const MOST_WEAK: usize = 16;
+const MOST_ROUNDS: usize = 3;
 const FREE_ASCENT: Ascent =
     Ascent { tolerance: 1e-4, max_iterations: 200, kinked: false, stage: "checking the prior" };
 
@@ -40,7 +40,7 @@ pub(crate) fn admit_start(layout: &mut Layout) {
     let mut x = layout.coordinates(&layout.start());
     for coordinate in 0..layout.count_up_to(Role::Interest) {
         if x[coordinate].abs() > WEAK_SD {
-            layout.shrink(coordinate, &mut x);
+            layout.shrink(coordinate, 1.0, &mut x);
         }
     }
 }
@@ -60,24 +60,39 @@ pub(crate) fn follow_likelihood<T: Target>(
         let optimum = resume(posterior, inspection.optimum, x, options, monitor)?;
         inspection = Inspection::new(posterior, optimum, options.errors)?;
     }
-    let freed = freeable(&posterior.layout, &inspection);
-    let is_pulled = !freed.is_empty()
-        && (inspection.rise > HARMLESS_LOSS
-            || pull(&posterior.layout, &inspection, &freed) > HARMLESS_PULL);
-    let mut x = inspection.optimum.x.clone();
-    let has_jumped = pass_outliers(posterior, &mut inspection, &mut x)?;
-    if !(is_pulled || has_jumped) {
-        return Ok(inspection);
+    for _ in 0..MOST_ROUNDS {
+        let freed = freeable(&posterior.layout, &inspection);
+        let is_pulled = !freed.is_empty()
+            && (inspection.rise > HARMLESS_LOSS
+                || pull(&posterior.layout, &inspection, &freed) > HARMLESS_PULL);
+        let beyond = look_past_outliers(posterior, &mut inspection)?;
+        let has_jumped = beyond.is_some();
+        let Some(x) = beyond.or_else(|| is_pulled.then(|| inspection.optimum.x.clone())) else {
+            break;
+        };
+        inspection = widen_and_climb(posterior, inspection.optimum, x, &freed, options, monitor)?;
+        // A jump can show that another value, which seemed to have no effect, has one.
+        if !has_jumped || inspection.optimum.stop == Stop::Cancelled {
+            break;
+        }
     }
+    Ok(inspection)
+}
 
-    let free = climb_freely(posterior, x.clone(), &freed, monitor)?;
+fn widen_and_climb<T: Target>(
+    posterior: &mut LogPosterior<T>,
+    so_far: Optimum,
+    x: Vec<f64>,
+    freed: &[usize],
+    options: &Options,
+    monitor: Monitor,
+) -> Result<Inspection, T::Error> {
+    let free = climb_freely(posterior, x.clone(), freed, monitor)?;
     if free.optimum.stop == Stop::Cancelled {
-        inspection.optimum.stop = Stop::Cancelled;
-        inspection.optimum.x = posterior.layout.coordinates(&inspection.values);
-        return Ok(inspection);
+        return Ok(free);
     }
-    let start = widen(posterior, &x, &free, &freed)?;
-    let optimum = resume(posterior, inspection.optimum, start, options, monitor)?;
+    let start = widen(posterior, &x, &free, freed)?;
+    let optimum = resume(posterior, so_far, start, options, monitor)?;
     let mut last = Inspection::new(posterior, optimum, options.errors)?;
     let unseen: Vec<_> =
         free.findings.into_iter().filter(|found| !last.findings.contains(found)).collect();
@@ -134,39 +149,6 @@ fn pull(layout: &Layout, inspection: &Inspection, freed: &[usize]) -> f64 {
     })
 }
 
-/// Once an outlier has lost all its probability, the likelihood is flat on its scale, and seems to
-/// run away. The other values may yet have a maximum on their own scale, so this looks there.
-/// Returns whether `x` has moved, and with it the units.
-fn pass_outliers<T: Target>(
-    posterior: &mut LogPosterior<T>,
-    inspection: &mut Inspection,
-    x: &mut [f64],
-) -> Result<bool, T::Error> {
-    let mut has_jumped = false;
-    for at in inspection.runaways(&posterior.layout) {
-        let Some(slack) = posterior.layout.slack(at).filter(|&slack| slack > 10.0) else {
-            continue;
-        };
-        let (here, parameter) = (posterior.log_likelihood(x)?, posterior.layout.locate(at));
-        let (mut trial, mut best, mut has_fallen) = (x.to_vec(), (here, x[at]), false);
-        while !has_fallen && trial[at].abs() < WEAK_SD * slack {
-            trial[at] *= 5.0;
-            let value = T::Error::if_feasible(posterior.log_likelihood(&trial))?;
-            has_fallen = value.is_none_or(|value| value < best.0 - UNFINISHED);
-            best = value.filter(|&value| value > best.0).map_or(best, |value| (value, trial[at]));
-        }
-        let has_prior = posterior.layout.has_prior(parameter);
-        if has_prior && best.0 > here + CLEAR_GAIN || !has_prior && has_fallen {
-            (x[at], has_jumped) = (best.1, true);
-            posterior.layout.shrink(at, x);
-        } else if has_fallen {
-            inspection.findings.retain(|finding| finding.undetermined() != [parameter]);
-            inspection.findings.push(Finding::HeldByPrior(parameter));
-        }
-    }
-    Ok(has_jumped)
-}
-
 /// The maximum without the weak priors of the `freed` coordinates.
 fn climb_freely<T: Target>(
     posterior: &LogPosterior<T>,
@@ -191,7 +173,7 @@ fn widen<T: Target>(
     let (runaways, held) = (free.runaways(&posterior.layout), posterior.layout.values(held));
     let mut far = free.optimum.x.clone();
     for &at in freed.iter().filter(|at| !runaways.contains(at)) {
-        posterior.layout.shrink(at, &mut far);
+        posterior.layout.shrink(at, 1.0, &mut far);
     }
     let (held, mut mixed) = (posterior.layout.coordinates(&held), far.clone());
     runaways.iter().for_each(|&at| mixed[at] = held[at]);

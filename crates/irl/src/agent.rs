@@ -58,6 +58,9 @@ impl<'a> Agent<'a> {
                 linear(problem, model, &overrides.weights)?,
             ),
         };
+        if model.is_some_and(|model| model.record.is_centred) && problem.can_end() {
+            warnings.push(Warning::LevelUnknown);
+        }
         let Behaviour { backup, temperature, lapse_rate } = match model {
             Some(model) => Behaviour::of_model(model),
             None => Behaviour::of_table(&problem.definition().fit, overrides, &mut warnings)?,

@@ -28,8 +28,11 @@ pub(crate) fn outcome_probabilities(
     let lacking = transfer(fitted, &labels, models, &mut real);
     let names = |which: &[usize]| model_names(&labels, which);
     if !lacking.is_empty() {
-        let unseen =
-            unobserved(models, demonstrations.unwrap_or(&Demonstrations::default()), &lacking);
+        let demonstrations =
+            demonstrations.filter(|all| !problem.environment().has_blind_dynamics(all));
+        let mut unseen =
+            models.unobserved(mdp, demonstrations.unwrap_or(&Demonstrations::default()));
+        unseen.retain(|model| lacking.binary_search(model).is_ok());
         let Some(demonstrations) = demonstrations.filter(|_| unseen.len() < lacking.len()) else {
             return Err(Error::input(format!(
                 "the dynamics of {} are unknown; give a model fitted on the same outcomes, \
@@ -83,19 +86,4 @@ fn transfer(
 /// The names of some outcome models, given the [labels](Problem::outcome_models) of all.
 pub(crate) fn model_names(labels: &[(String, Vec<&str>)], which: &[usize]) -> Vec<String> {
     which.iter().map(|&model| labels[model].0.clone()).collect()
-}
-
-/// Those of some outcome models under which no step has both its action and its successor.
-pub(crate) fn unobserved(
-    models: &OutcomeModels,
-    demonstrations: &Demonstrations,
-    among: &[usize],
-) -> Vec<usize> {
-    let mut seen = vec![false; models.models()];
-    for (step, _) in demonstrations.counts().filter(|(step, _)| step.next.is_some()) {
-        if let Some(model) = step.pair.and_then(|pair| models.model_of(pair as usize)) {
-            seen[model] = true;
-        }
-    }
-    among.iter().copied().filter(|&model| !seen[model]).collect()
 }

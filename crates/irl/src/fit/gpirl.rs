@@ -12,7 +12,7 @@ use crate::{
     PosteriorOptions, Problem, Process, Record, Reward, Warning, Warp,
     posterior::reward_estimates,
     process::{conditional, explain_process, reward_labels},
-    transfer::{model_names, unobserved},
+    transfer::model_names,
 };
 
 pub(super) fn settings(
@@ -153,10 +153,8 @@ fn warnings(Job { problem, training, .. }: Job, fit: &Fit) -> Vec<Warning> {
         warnings.push(Warning::UnboundedDraws(fit.unbounded_share));
     }
     if let Some(models) = problem.environment().dynamics.models() {
-        let uncertain: Vec<usize> =
-            (0..models.models()).filter(|&model| models.outcomes_of(model).len() > 1).collect();
-        let unseen = unobserved(models, training, &uncertain);
-        if !uncertain.is_empty() {
+        let unseen = models.unobserved(problem.environment().mdp, training);
+        if models.outcomes() > models.models() {
             warnings.push(Warning::DynamicsHeld);
         }
         if !unseen.is_empty() {
