@@ -8,8 +8,7 @@
 //! Both values of the expected value difference are under the true reward.
 
 use mdp_core::{
-    Backup, Chain, Demonstrations, Solution, SolveStatus, Start, Step, Task, random_stream,
-    simulate, solve,
+    Backup, Chain, Demonstrations, Solution, Start, Step, Task, random_stream, simulate, solve,
 };
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
@@ -108,11 +107,8 @@ impl World {
         let probabilities = &self.probabilities();
         let task = Task { probabilities, rewards, backup, temperature: self.temperature, goal };
         let solution = solve(&self.mdp, &task)?;
-        if solution.status == SolveStatus::Solved {
-            Ok(solution)
-        } else {
-            Err(Error::NoFiniteValue)
-        }
+        solution.status.check().map_err(|_| Error::NoFiniteValue)?;
+        Ok(solution)
     }
 }
 

@@ -73,7 +73,8 @@ impl Likelihood<'_> {
             return Ok(());
         }
         // An outlier that no one met must not make the ordinary steps look free.
-        let features = &environment.features.without_outliers(environment.mdp, self.steps());
+        let trimmed = environment.features.without_outliers(environment.mdp, self.steps());
+        let features = trimmed.as_ref().unwrap_or(environment.features);
         let environment = Environment { features, ..environment };
         let unit = |(index, scale): (usize, f64)| if held(index) { 0.0 } else { scale.recip() };
         let units: Vec<f64> = features.scales().into_iter().enumerate().map(unit).collect();

@@ -4,9 +4,14 @@ use mdp_core::{Mdp, Step};
 
 use crate::Features;
 
-/// A value this many ranges beyond those that were earned is an outlier.
-const OUTLYING: f64 = 10.0;
-const MOST_SLACK: f64 = 1e30;
+/// A feature has outliers if its scale is this many times that of the values that were earned.
+const OUTLYING: f64 = 30.0;
+/// Outliers are drawn in to this many of those scales.
+const MARGIN: f64 = 3.0;
+/// Earned values that are mostly below this share of their scale are the tail of a distant bump.
+const TAIL: f64 = 1e-4;
+/// With more such features than this, they are the design and not accidents.
+const MOST_WITH_OUTLIERS: usize = 16;
 
 /// The least and the greatest value of a feature.
 #[derive(Clone, Copy)]
@@ -25,31 +30,40 @@ impl Features {
         self.bounds(|_| true).into_iter().map(|bounds| bounds.scale().unwrap_or(1.0)).collect()
     }
 
-    /// How many times wider each feature's [scale](Self::scales) is than it would be over the actions
-    /// that were taken. An outlier that the expert avoids makes this large.
-    pub fn slack(&self, mdp: &Mdp, steps: &[Step]) -> Vec<f64> {
-        let ratio = |(all, earned): (f64, Bounds)| {
-            earned.scale().map_or(1.0, |own| (all / own).clamp(1.0, MOST_SLACK))
+    /// The same features with their outliers drawn in, if they have any. An outlier is far beyond
+    /// every value that the expert's actions earned.
+    pub fn without_outliers(&self, mdp: &Mdp, steps: &[Step]) -> Option<Self> {
+        let (table, columns) = (self.table()?, self.columns());
+        let is_earned = self.earned_rows(mdp, steps);
+        let is_tail = |column: usize, scale: f64| {
+            let earned = (0..self.rows())
+                .filter(|&row| is_earned[row])
+                .map(|row| table[row * columns + column].abs());
+            let (tiny, others): (Vec<f64>, Vec<f64>) =
+                earned.filter(|&size| size > 0.0).partition(|&size| size < TAIL * scale);
+            tiny.len() > others.len()
         };
-        self.scales().into_iter().zip(self.earned_bounds(mdp, steps)).map(ratio).collect()
+        let limits = |(column, (whole, Bounds(low, high))): (usize, (f64, Bounds))| {
+            let scale = Bounds(low, high)
+                .scale()
+                .filter(|&scale| whole > OUTLYING * scale && !is_tail(column, scale))?;
+            Some((column, low - MARGIN * scale, high + MARGIN * scale))
+        };
+        let bounds = self.scales().into_iter().zip(self.bounds(|row| is_earned[row]));
+        let limits: Vec<_> = bounds.enumerate().filter_map(limits).collect();
+        if !(1..=MOST_WITH_OUTLIERS).contains(&limits.len()) {
+            return None;
+        }
+        let mut table = table.to_vec();
+        for values in table.chunks_exact_mut(columns) {
+            limits
+                .iter()
+                .for_each(|&(column, low, high)| values[column] = values[column].clamp(low, high));
+        }
+        self.with_table(columns, table).ok()
     }
 
-    /// The same features, with each outlier drawn in.
-    pub(crate) fn without_outliers(&self, mdp: &Mdp, steps: &[Step]) -> Self {
-        let limits = |bounds: Bounds| match bounds.scale() {
-            Some(scale) => Bounds(bounds.0 - OUTLYING * scale, bounds.1 + OUTLYING * scale),
-            None => Bounds(f64::NEG_INFINITY, f64::INFINITY),
-        };
-        let limits: Vec<Bounds> = self.earned_bounds(mdp, steps).into_iter().map(limits).collect();
-        let values = self.table().unwrap_or_default().iter().zip(limits.iter().cycle());
-        let drawn_in = values.clone().map(|(value, limits)| value.clamp(limits.0, limits.1));
-        let has_outlier =
-            values.zip(drawn_in.clone()).any(|((value, _), drawn_in)| *value != drawn_in);
-        let changed = has_outlier.then(|| self.with_table(self.columns(), drawn_in.collect()).ok());
-        changed.flatten().unwrap_or_else(|| self.clone())
-    }
-
-    fn earned_bounds(&self, mdp: &Mdp, steps: &[Step]) -> Vec<Bounds> {
+    fn earned_rows(&self, mdp: &Mdp, steps: &[Step]) -> Vec<bool> {
         let mut is_earned = vec![false; self.rows()];
         for step in steps {
             let may_lead = |&pair: &usize| {
@@ -62,7 +76,7 @@ impl Features {
                 .into_iter()
                 .for_each(|row| is_earned[row] = true);
         }
-        self.bounds(|row| is_earned[row])
+        is_earned
     }
 
     fn bounds(&self, counts: impl Fn(usize) -> bool) -> Vec<Bounds> {

@@ -31,8 +31,6 @@ pub enum Transform {
     Linear {
         /// For each value, what makes `x = 1` a moderate size.
         units: Vec<f64>,
-        /// How many times too large each unit may be, as when an outlier set it. Empty if none is.
-        slack: Vec<f64>,
     },
     /// `exp x`, for a positive number.
     Log,
@@ -72,7 +70,7 @@ impl Block {
     /// Real numbers for which 1 is a moderate size.
     pub fn real(name: impl Into<String>, start: Vec<f64>) -> Self {
         let units = vec![1.0; start.len()];
-        Self::new(name, start, Transform::Linear { units, slack: Vec::new() })
+        Self::new(name, start, Transform::Linear { units })
     }
 
     /// The same block with further terms in its prior.

@@ -87,8 +87,6 @@ pub enum Finding {
         /// Whether towards its upper end.
         upwards: bool,
     },
-    /// The likelihood has a maximum far beyond this estimate, but one too faint to follow.
-    HeldByPrior(Parameter),
     /// The likelihood rises all the way to a limit of this parameter.
     AtLimit {
         /// The parameter.
@@ -117,9 +115,9 @@ impl Finding {
     pub(crate) fn undetermined(&self) -> &[Parameter] {
         match self {
             Self::Confounded { members, .. } => members,
-            Self::RunsAway { parameter, .. }
-            | Self::HeldByPrior(parameter)
-            | Self::AtLimit { parameter, .. } => std::slice::from_ref(parameter),
+            Self::RunsAway { parameter, .. } | Self::AtLimit { parameter, .. } => {
+                std::slice::from_ref(parameter)
+            }
             _ => &[],
         }
     }

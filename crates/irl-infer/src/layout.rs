@@ -183,7 +183,7 @@ impl Layout {
                 return block.start.clone();
             };
             match &block.transform {
-                Transform::Linear { units, .. } => {
+                Transform::Linear { units } => {
                     let scale = place.anchor.map_or(1.0, |other| x[self.range(other).start].exp());
                     own.iter().zip(units).map(|(x, unit)| x * scale / unit).collect()
                 }
@@ -221,7 +221,7 @@ impl Layout {
         for (block, place) in self.places.iter().enumerate() {
             let Some(own) = x.get_mut(place.range.clone()) else { continue };
             match &self.blocks[block].transform {
-                Transform::Linear { units, .. } => {
+                Transform::Linear { units } => {
                     for ((x, value), unit) in own.iter_mut().zip(&at[block]).zip(units) {
                         *x = value * unit / self.scale(block, at);
                     }
@@ -250,7 +250,7 @@ impl Layout {
         let Parameter { block, index } = parameter;
         let (value, place) = (at[block][index], &self.places[block]);
         match &self.blocks[block].transform {
-            Transform::Linear { units, .. } => {
+            Transform::Linear { units } => {
                 let own = (place.range.start + index, self.scale(block, at) / units[index]);
                 let anchor = place.anchor.map(|anchor| (self.range(anchor).start, value));
                 std::iter::once(own).chain(anchor).collect()
@@ -291,7 +291,7 @@ impl Layout {
             let (values, place) = (&at[block], &self.places[block]);
             let Some(own) = gradient.get_mut(place.range.clone()) else { continue };
             match &self.blocks[block].transform {
-                Transform::Linear { units, .. } => {
+                Transform::Linear { units } => {
                     for ((sum, slope), unit) in own.iter_mut().zip(slopes).zip(units) {
                         *sum += slope * self.scale(block, at) / unit;
                     }
@@ -320,24 +320,18 @@ impl Layout {
         gradient
     }
 
-    /// How many times too large a coordinate's unit may be. `None` unless it is linear.
-    pub(crate) fn slack(&self, coordinate: usize) -> Option<f64> {
-        let Parameter { block, index } = self.locate(coordinate);
-        match &self.blocks[block].transform {
-            Transform::Linear { slack, .. } => Some(slack.get(index).copied().unwrap_or(1.0)),
-            _ => None,
-        }
+    /// Whether a coordinate is a multiple of its value.
+    pub(crate) fn is_linear(&self, coordinate: usize) -> bool {
+        matches!(self.blocks[self.locate(coordinate).block].transform, Transform::Linear { .. })
     }
 
-    /// Divides a linear coordinate's unit, and its size in `x`, so that its value stays the same.
-    /// The factor is at least `least`, and enough to leave a size of at most 1.
-    pub(crate) fn shrink(&mut self, coordinate: usize, least: f64, x: &mut [f64]) {
+    /// Changes a linear coordinate's unit so that its size in `x` is at most 1, at the same value.
+    pub(crate) fn shrink(&mut self, coordinate: usize, x: &mut [f64]) {
         let Parameter { block, index } = self.locate(coordinate);
-        if let Transform::Linear { units, slack } = &mut self.blocks[block].transform {
-            let factor = x[coordinate].abs().max(least);
+        if let Transform::Linear { units } = &mut self.blocks[block].transform {
+            let factor = x[coordinate].abs().max(1.0);
             units[index] /= factor;
             x[coordinate] /= factor;
-            slack.get_mut(index).into_iter().for_each(|slack| *slack /= factor);
         }
     }
 }

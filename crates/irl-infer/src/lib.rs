@@ -8,7 +8,6 @@ mod estimates;
 mod fit;
 mod identification;
 mod layout;
-mod outliers;
 mod posterior;
 mod prior;
 mod progress;

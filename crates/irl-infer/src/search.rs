@@ -78,7 +78,7 @@ fn probe_dormant<T: Target>(
     let (Some(curvature), layout) = (&posterior.last_curvature, &posterior.layout) else {
         return Ok(None);
     };
-    let linear = (0..layout.count_up_to(Role::Interest)).filter(|&at| layout.slack(at).is_some());
+    let linear = (0..layout.count_up_to(Role::Interest)).filter(|&at| layout.is_linear(at));
     let largest = reach(&linear.clone().map(|at| optimum.x[at]).collect::<Vec<_>>()).max(1.0);
     let dormant: Vec<usize> =
         linear.filter(|&at| curvature[(at, at)] < DORMANT).take(MOST_DORMANT).collect();

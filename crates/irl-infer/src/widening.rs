@@ -19,7 +19,6 @@ use crate::{
     Ascent, Errors, Layout, LogPosterior, Monitor, Optimum, Options, Role, Status, Stop, Target,
     TargetError, ascend,
     identification::{Inspection, WEAK},
-    outliers::look_past_outliers,
     prior::WEAK_SD,
     search::resume,
 };
@@ -30,8 +29,7 @@ const HARMLESS_LOSS: f64 = 0.04;
 /// A smooth ascent stopped short if the exact curvature still promises this many nats.
 const UNFINISHED: f64 = 1e-3;
 /// With more weak directions than this, the likelihood has no clear maximum to follow.
-pub(crate) const MOST_WEAK: usize = 16;
-const MOST_ROUNDS: usize = 3;
+const MOST_WEAK: usize = 16;
 const FREE_ASCENT: Ascent =
     Ascent { tolerance: 1e-4, max_iterations: 200, kinked: false, stage: "checking the prior" };
 
@@ -40,7 +38,7 @@ pub(crate) fn admit_start(layout: &mut Layout) {
     let mut x = layout.coordinates(&layout.start());
     for coordinate in 0..layout.count_up_to(Role::Interest) {
         if x[coordinate].abs() > WEAK_SD {
-            layout.shrink(coordinate, 1.0, &mut x);
+            layout.shrink(coordinate, &mut x);
         }
     }
 }
@@ -60,33 +58,13 @@ pub(crate) fn follow_likelihood<T: Target>(
         let optimum = resume(posterior, inspection.optimum, x, options, monitor)?;
         inspection = Inspection::new(posterior, optimum, options.errors)?;
     }
-    for _ in 0..MOST_ROUNDS {
-        let freed = freeable(&posterior.layout, &inspection);
-        let is_pulled = !freed.is_empty()
-            && (inspection.rise > HARMLESS_LOSS
-                || pull(&posterior.layout, &inspection, &freed) > HARMLESS_PULL);
-        let beyond = look_past_outliers(posterior, &mut inspection)?;
-        let has_jumped = beyond.is_some();
-        let Some(x) = beyond.or_else(|| is_pulled.then(|| inspection.optimum.x.clone())) else {
-            break;
-        };
-        inspection = widen_and_climb(posterior, inspection.optimum, x, &freed, options, monitor)?;
-        // A jump can show that another value, which seemed to have no effect, has one.
-        if !has_jumped || inspection.optimum.stop == Stop::Cancelled {
-            break;
-        }
+    let freed = &freeable(&posterior.layout, &inspection);
+    let is_pulled = inspection.rise > HARMLESS_LOSS
+        || pull(&posterior.layout, &inspection, freed) > HARMLESS_PULL;
+    if freed.is_empty() || !is_pulled || inspection.optimum.stop == Stop::Cancelled {
+        return Ok(inspection);
     }
-    Ok(inspection)
-}
-
-fn widen_and_climb<T: Target>(
-    posterior: &mut LogPosterior<T>,
-    so_far: Optimum,
-    x: Vec<f64>,
-    freed: &[usize],
-    options: &Options,
-    monitor: Monitor,
-) -> Result<Inspection, T::Error> {
+    let (x, so_far) = (inspection.optimum.x.clone(), inspection.optimum);
     let free = climb_freely(posterior, x.clone(), freed, monitor)?;
     if free.optimum.stop == Stop::Cancelled {
         return Ok(free);
@@ -173,7 +151,7 @@ fn widen<T: Target>(
     let (runaways, held) = (free.runaways(&posterior.layout), posterior.layout.values(held));
     let mut far = free.optimum.x.clone();
     for &at in freed.iter().filter(|at| !runaways.contains(at)) {
-        posterior.layout.shrink(at, 1.0, &mut far);
+        posterior.layout.shrink(at, &mut far);
     }
     let (held, mut mixed) = (posterior.layout.coordinates(&held), far.clone());
     runaways.iter().for_each(|&at| mixed[at] = held[at]);

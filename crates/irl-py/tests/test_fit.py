@@ -17,7 +17,7 @@ import serd_irl as irl
     [
         ({"method": "mdce", "prior": "none"}, 'method = "mdce"\nprior = "none"'),
         ({"method": "reirl", "seed": np.int64(3)}, 'method = "reirl"\nseed = 3'),
-        ({"errors": "bootstrap", "replicates": 20}, 'errors = "bootstrap"\nreplicates = 20'),
+        ({"errors": "bootstrap", "replicates": 40}, 'errors = "bootstrap"\nreplicates = 40'),
         ({"held_out": np.float32(0.25), "backup": None}, "held_out = 0.25"),
         ({"policy": "lapse", "beliefs": "own"}, 'policy = "lapse"\nbeliefs = "own"'),
         (

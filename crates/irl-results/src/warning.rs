@@ -24,8 +24,6 @@ pub enum Warning {
     },
     /// Only the prior keeps these weights finite.
     WeightsRunAway(Runaways),
-    /// Only the prior keeps the weight of this feature from a far and faint maximum.
-    HeldByPrior(String),
     /// These outcome models were estimated although no step shows them.
     DynamicsUnobserved(Vec<String>),
     /// There are too many parameters for standard errors.
@@ -83,12 +81,6 @@ impl Warning {
             Self::WeightsRunAway(runaways) => {
                 message![runaways, "; only the prior keeps the estimate finite"]
             }
-            Self::HeldByPrior(feature) => message![
-                "the data say almost nothing of how large the weight of ",
-                listed([feature]),
-                " is, so its estimate is the prior's; add data, or give ",
-                option("weight_prior")
-            ],
             Self::DynamicsUnobserved(models) => message![
                 "no step shows the dynamics of ",
                 listed(models),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use irl_grad::{Environment, Expert, Features, Lapse, Parameters};
 use irl_table::listed;
-use mdp_core::{Solution, SolveStatus, Solver, TOLERANCE, Task};
+use mdp_core::{Solution, Solver, TOLERANCE, Task};
 
 use crate::{
     Backup, Error, Model, Overrides, Plan, Policy, Problem, Reward, Warning,
@@ -125,14 +125,9 @@ impl<'a> Agent<'a> {
         solver.tolerance = TOLERANCE * task.temperature.min(1.0);
         solver.solve(&task)?;
         let Solution { values, q, error_bound, status, .. } = solver.into_solution();
-        match status {
-            SolveStatus::Solved => {
-                let policy = self.expert.policy(mdp, &q, &self.parameters);
-                Ok(Plan { rewards, q, policy, values, error_bound })
-            }
-            SolveStatus::Unbounded => Err(self.problem.explain(irl_grad::Error::NoFiniteValue)),
-            SolveStatus::Stalled => Err(self.problem.explain(irl_grad::Error::Unsolved)),
-        }
+        status.check().map_err(|unsolved| self.problem.explain(unsolved.into()))?;
+        let policy = self.expert.policy(mdp, &q, &self.parameters);
+        Ok(Plan { rewards, q, policy, values, error_bound })
     }
 }
 

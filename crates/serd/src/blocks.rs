@@ -40,12 +40,15 @@ pub(crate) const HIGHEST_DISCOUNT: f64 = 0.999_999;
 const FIRST_DISCOUNTS: (f64, f64) = (0.5, 0.95);
 
 /// What every block is made from.
+#[derive(Clone, Copy)]
 pub(crate) struct Recipe<'a> {
     pub environment: Environment<'a>,
     pub demonstrations: &'a Demonstrations,
     pub settings: &'a Settings,
     /// Where the parameters start, or are held.
     pub start: &'a Parameters,
+    /// What each feature is measured in.
+    pub units: &'a [f64],
     pub discount: f64,
     /// How far a reward per row may stray from the mean, if it has that prior.
     pub spread: Option<f64>,
@@ -70,13 +73,10 @@ impl Recipe<'_> {
     }
 
     fn weights(&self) -> Weights {
-        let Self {
-            environment: Environment { mdp, features, .. }, settings, start, spread, ..
-        } = *self;
+        let Self { environment: Environment { features, .. }, settings, start, spread, .. } = *self;
         let free = settings.free_weights(features.columns());
         let of_free = |all: &[f64]| free.iter().map(|&feature| all[feature]).collect::<Vec<_>>();
-        let (units, slack) = (features.scales(), features.slack(mdp, self.demonstrations.steps()));
-        let transform = Transform::Linear { units: of_free(&units), slack: of_free(&slack) };
+        let transform = Transform::Linear { units: of_free(self.units) };
         let mut block = Block::new(WEIGHTS, of_free(&start.weights), transform);
         block.relative_to = Some(TEMPERATURE.into());
 

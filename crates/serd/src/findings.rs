@@ -2,7 +2,10 @@
 
 use irl_infer::{Finding as General, Layout, Parameter};
 
-use crate::blocks::{DISCOUNT, Recipe, TEMPERATURE, WEIGHTS, placed};
+use crate::{
+    blocks::{DISCOUNT, TEMPERATURE, WEIGHTS, placed},
+    settings::Subject,
+};
 
 /// Something about a fit that its user should know.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,8 +26,6 @@ pub enum Finding {
         /// Whether towards plus infinity.
         upwards: bool,
     },
-    /// The likelihood has a maximum far beyond this feature's weight, but one too faint to follow.
-    HeldByPrior(usize),
     /// The likelihood rises for ever with the temperature, or as it falls to zero.
     TemperatureRunsAway,
     /// The likelihood rises all the way to a limit of the discount.
@@ -52,9 +53,9 @@ pub enum Finding {
     Other(General),
 }
 
-pub(crate) fn of_expert(recipe: &Recipe, layout: &Layout, general: Vec<General>) -> Vec<Finding> {
-    let irl_grad::Environment { mdp, dynamics, features } = recipe.environment;
-    let free = recipe.settings.free_weights(features.columns());
+pub(crate) fn of_expert(subject: Subject, layout: &Layout, general: Vec<General>) -> Vec<Finding> {
+    let irl_grad::Environment { mdp, dynamics, features } = subject.environment;
+    let free = subject.settings.free_weights(features.columns());
     let is = |name: &str, parameter: &Parameter| layout.blocks()[parameter.block].name == name;
     let is_known =
         |member: &Parameter| [WEIGHTS, TEMPERATURE, DISCOUNT].iter().any(|name| is(name, member));
@@ -65,9 +66,6 @@ pub(crate) fn of_expert(recipe: &Recipe, layout: &Layout, general: Vec<General>)
             }
             General::RunsAway { parameter, .. } if is(TEMPERATURE, &parameter) => {
                 Finding::TemperatureRunsAway
-            }
-            General::HeldByPrior(parameter) if is(WEIGHTS, &parameter) => {
-                Finding::HeldByPrior(free[parameter.index])
             }
             General::AtLimit { parameter, upper } if is(DISCOUNT, &parameter) => {
                 Finding::DiscountAtLimit { upper }
@@ -93,7 +91,7 @@ pub(crate) fn of_expert(recipe: &Recipe, layout: &Layout, general: Vec<General>)
         })
     };
     let mut findings: Vec<Finding> = general.into_iter().filter_map(translate).collect();
-    let unobserved = dynamics.models().map(|models| models.unobserved(mdp, recipe.demonstrations));
+    let unobserved = dynamics.models().map(|models| models.unobserved(mdp, subject.demonstrations));
     findings.extend(unobserved.filter(|models| !models.is_empty()).map(Finding::UnobservedModels));
     findings
 }

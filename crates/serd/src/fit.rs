@@ -1,20 +1,17 @@
 //! A fit from start to finish: a start, a maximum, and what can be said about it.
 
 use irl_grad::{Environment, Error, LogLikelihood, Monitor, Parameters, Status, Stop, UNWATCHED};
-use irl_infer::{Estimates, Target, conclude, search};
+use irl_infer::{Estimates, Target, conclude};
 use mdp_core::{Demonstrations, Work};
 
 use crate::{
-    Finding, Optimiser, Prior, Settings, Uncertainty,
-    blocks::{Recipe, WEIGHTS, placed},
+    Finding, Settings, Uncertainty,
+    blocks::{WEIGHTS, placed},
     findings,
+    maximum::{self, Maximum},
     one_expert::OneExpert,
-    paper,
-    starts::{self, Guide},
+    settings::Subject,
 };
-
-/// Where the choice of the spread of a reward per row starts.
-const FIRST_SPREAD: f64 = 0.5;
 
 /// The result of a fit. Check its [`status`](Self::status) before you use it.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,53 +64,23 @@ pub fn fit_watched(
     monitor: Monitor,
 ) -> Result<Fit, Error> {
     settings.check(environment, demonstrations)?;
-    environment.mdp.on_pool(|| estimate(environment, demonstrations, settings, monitor))
+    environment.mdp.on_pool(|| estimate(Subject { environment, demonstrations, settings }, monitor))
 }
 
-fn estimate(
-    environment: Environment,
-    demonstrations: &Demonstrations,
-    settings: &Settings,
-    monitor: Monitor,
-) -> Result<Fit, Error> {
-    let start = &starts::plain(environment, demonstrations, settings)?;
-    let has_spread = environment.features.is_tabular()
-        && settings.prior == Prior::Default
-        && settings.weight_priors.len() < start.weights.len();
-    let (discount, spread) = (environment.mdp.discount(), has_spread.then_some(FIRST_SPREAD));
-    let mut recipe = Recipe { environment, demonstrations, settings, start, discount, spread };
-    let guide = match settings.optimiser {
-        Optimiser::Scoring => Guide::fit(&recipe, monitor)?,
-        Optimiser::Paper { .. } => None,
-    };
-    recipe.spread = guide.as_ref().map_or(spread, Guide::spread);
-
-    let posterior = &mut OneExpert::posterior(environment, demonstrations, &recipe)?;
-    let options = &settings.options();
-    let optimum = match settings.optimiser {
-        Optimiser::Scoring => {
-            let guided = guide.as_ref().map(|guide| guide.start_of(&posterior.layout));
-            let starts: Vec<_> = guided.into_iter().chain([posterior.layout.start()]).collect();
-            search(posterior, &starts, options, monitor)?
-        }
-        Optimiser::Paper { step_size } => {
-            paper::algorithm_1(posterior, settings, step_size, monitor)?
-        }
-    };
-    let mut work = posterior.target.planner.work();
-    work += guide.map(|guide| guide.work).unwrap_or_default();
-    let fit = conclude(posterior, optimum, options, monitor)?;
-    report(&recipe, &mut posterior.target, fit, work)
+fn estimate(subject: Subject, monitor: Monitor) -> Result<Fit, Error> {
+    let Maximum { mut posterior, optimum, work } = maximum::find(subject, monitor)?;
+    let fit = conclude(&mut posterior, optimum, &subject.settings.options(), monitor)?;
+    report(subject, &mut posterior.target, fit, work)
 }
 
 /// A fit of blocks, in terms of the expert.
 fn report(
-    recipe: &Recipe,
+    subject: Subject,
     target: &mut OneExpert,
     fit: irl_infer::Fit,
     work: Work,
 ) -> Result<Fit, Error> {
-    let Recipe { environment, demonstrations, settings, start, .. } = *recipe;
+    let Subject { environment, demonstrations, settings } = subject;
     let irl_infer::Fit { status, optimum, mut estimates, findings } = fit;
     target.expect_gain(0.0);
     let primitives = target.specification.primitives(&estimates.values);
@@ -121,7 +88,7 @@ fn report(
         target.planner.log_likelihood(&primitives, demonstrations.step_counts())?;
 
     let is_tabular = environment.features.is_tabular();
-    let has_free_level = is_tabular && settings.fixed.is_empty() && !can_end(recipe);
+    let has_free_level = is_tabular && settings.fixed.is_empty() && !can_end(subject);
     let is_centred = has_free_level && settings.weight_priors.is_empty();
     if let Some(weights) = estimates.layout.find(WEIGHTS).filter(|_| is_tabular) {
         // Their level, and often more, is always open, and their errors show how much.
@@ -130,9 +97,11 @@ fn report(
             estimates.centre(weights);
         }
     }
-    let free = settings.free_weights(start.weights.len());
+    let mut held = vec![0.0; environment.features.columns()];
+    settings.fixed.iter().for_each(|&(feature, value)| held[feature] = value);
+    let free = settings.free_weights(held.len());
     let irl_grad::Primitives { temperature, discount, policy, believed, real, .. } = primitives;
-    let weights = placed(start.weights.clone(), &free, estimates.of(WEIGHTS).unwrap_or_default());
+    let weights = placed(held, &free, estimates.of(WEIGHTS).unwrap_or_default());
     Ok(Fit {
         parameters: Parameters { weights, temperature, policy, believed, real },
         discount,
@@ -143,8 +112,8 @@ fn report(
         iterations: optimum.iterations(),
         trace: optimum.trace,
         free_parameters: estimates.layout.all() - usize::from(has_free_level),
-        uncertainty: Uncertainty::of(recipe, &estimates),
-        findings: findings::of_expert(recipe, &estimates.layout, findings),
+        uncertainty: Uncertainty::of(subject, &estimates),
+        findings: findings::of_expert(subject, &estimates.layout, findings),
         estimates,
         is_centred,
         work,
@@ -152,8 +121,8 @@ fn report(
 }
 
 /// Whether the expert can choose when an episode ends. If not, a constant reward changes nothing.
-fn can_end(recipe: &Recipe) -> bool {
-    let mdp = recipe.environment.mdp;
+fn can_end(subject: Subject) -> bool {
+    let mdp = subject.environment.mdp;
     (0..mdp.places()).any(|state| mdp.is_terminal(state))
-        || recipe.demonstrations.steps().iter().any(|step| step.goal.is_some())
+        || subject.demonstrations.steps().iter().any(|step| step.goal.is_some())
 }

@@ -3,6 +3,7 @@
 pub mod blocks;
 mod findings;
 mod fit;
+mod maximum;
 mod one_expert;
 mod paper;
 mod settings;

@@ -8,6 +8,14 @@ use mdp_core::{Backup, Demonstrations};
 
 use crate::Part;
 
+/// What is fitted, to what, and how.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub environment: Environment<'a>,
+    pub demonstrations: &'a Demonstrations,
+    pub settings: &'a Settings,
+}
+
 /// The settings of a fit. The default is SERD-SP; [`Settings::mdce`] is its usual rival.
 #[derive(Clone, Debug)]
 pub struct Settings {

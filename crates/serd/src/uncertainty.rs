@@ -2,7 +2,10 @@
 
 use irl_infer::{Errors, Estimates, Interval, Spread};
 
-use crate::blocks::{BELIEFS, DISCOUNT, DYNAMICS, POLICY, Recipe, TEMPERATURE, WEIGHTS, placed};
+use crate::{
+    blocks::{BELIEFS, DISCOUNT, DYNAMICS, POLICY, TEMPERATURE, WEIGHTS, placed},
+    settings::Subject,
+};
 
 /// An [`Interval`] for each parameter. What is held, or not identified, has none.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,14 +25,14 @@ pub struct Uncertainty {
 }
 
 impl Uncertainty {
-    pub(crate) fn of(recipe: &Recipe, estimates: &Estimates) -> Option<Self> {
+    pub(crate) fn of(subject: Subject, estimates: &Estimates) -> Option<Self> {
         if estimates.spread == Spread::None {
             return None;
         }
-        let columns = recipe.environment.features.columns();
-        let free = recipe.settings.free_weights(columns);
+        let columns = subject.environment.features.columns();
+        let free = subject.settings.free_weights(columns);
         let mut real = estimates.intervals(DYNAMICS);
-        allow_for_unseen(recipe, estimates, &mut real);
+        allow_for_unseen(subject, estimates, &mut real);
         Some(Self {
             weights: placed(vec![None; columns], &free, &estimates.intervals(WEIGHTS)),
             temperature: estimates.intervals(TEMPERATURE).pop().flatten(),
@@ -45,8 +48,8 @@ impl Uncertainty {
 
 /// An outcome that was never seen, or always, has no scatter, and no information if its estimate is
 /// 0 or 1. Its interval must still hold all that so many trials allow.
-fn allow_for_unseen(recipe: &Recipe, estimates: &Estimates, intervals: &mut [Option<Interval>]) {
-    let Recipe { environment, demonstrations, settings, .. } = *recipe;
+fn allow_for_unseen(subject: Subject, estimates: &Estimates, intervals: &mut [Option<Interval>]) {
+    let Subject { environment, demonstrations, settings } = subject;
     let (Some(models), Some(chances)) = (environment.dynamics.models(), estimates.of(DYNAMICS))
     else {
         return;

@@ -145,7 +145,7 @@ fn goals_are_asked_for_and_reached() {
 fn the_seed_decides_the_result_and_the_threads_do_not() {
     let sandbox = Sandbox::with("machines");
     let fit = |flags: &str| {
-        sandbox.json(&format!("fit . --errors bootstrap --replicates 20 --held-out 0.2 {flags}"))
+        sandbox.json(&format!("fit . --errors bootstrap --replicates 40 --held-out 0.2 {flags}"))
     };
     assert_eq!(fit("--seed 1 --threads 1"), fit("--seed 1 --threads 3"));
     assert_ne!(fit("--seed 1"), fit("--seed 2"));
@@ -173,7 +173,7 @@ fn the_command_line_wins_over_the_fit_table() {
 fn a_flag_overrules_a_key_together_with_those_that_qualify_it() {
     for (keys, flag) in [
         ("temperature_prior = [2, 1]", "--temperature 2"),
-        ("errors = \"bootstrap\"\nreplicates = 20", "--errors sandwich"),
+        ("errors = \"bootstrap\"\nreplicates = 40", "--errors sandwich"),
         ("optimiser = \"paper\"\nstep_size = 1", "--optimiser scoring"),
         ("method = \"gpirl\"\nmax_inducing = 2\nwarp = \"none\"", "--method mdce"),
     ] {

@@ -18,7 +18,7 @@ pub(crate) fn confounded(layout: &Layout, inspection: &Inspection) -> Vec<Findin
     let scale = |i| if fisher[(i, i)] > NOTHING { fisher[(i, i)].sqrt().recip() } else { 0.0 };
     let scales: Vec<f64> = (0..count).map(scale).collect();
     // A scale that has a prior is meant to be set by it.
-    let is_set = |at| layout.slack(at).is_none() && layout.has_prior(layout.locate(at));
+    let is_set = |at| !layout.is_linear(at) && layout.has_prior(layout.locate(at));
     let is_set: Vec<bool> = (0..count).map(is_set).collect();
     let correlation = Matrix::from_fn(count, count, |i, j| match is_set[i] || is_set[j] {
         true => f64::from(i == j),

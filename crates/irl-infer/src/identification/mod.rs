@@ -73,13 +73,13 @@ impl Inspection {
     /// The linear coordinates that run away.
     pub fn runaways(&self, layout: &Layout) -> Vec<usize> {
         let coordinate = |finding: &Finding| match finding {
-            Finding::RunsAway { parameter, .. } | Finding::HeldByPrior(parameter) => {
+            Finding::RunsAway { parameter, .. } => {
                 Some(layout.range(parameter.block).start + parameter.index)
             }
             _ => None,
         };
         let all = self.findings.iter().filter_map(coordinate);
-        all.filter(|&coordinate| layout.slack(coordinate).is_some()).collect()
+        all.filter(|&coordinate| layout.is_linear(coordinate)).collect()
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn examine<T: Target>(
     let (x, fisher) = (&inspection.optimum.x, inspection.weak_fisher.as_ref());
     let (linear, bounded): (Vec<usize>, Vec<usize>) =
         (0..posterior.layout.count_up_to(Role::Interest))
-            .partition(|&coordinate| posterior.layout.slack(coordinate).is_some());
+            .partition(|&coordinate| posterior.layout.is_linear(coordinate));
     let (candidates, weak_directions) = candidates(x, &linear, fisher);
     inspection.weak_directions = weak_directions;
 

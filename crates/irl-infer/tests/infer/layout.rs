@@ -6,7 +6,7 @@ use crate::assert_close;
 /// Every transform and every prior, in an order that their roles change.
 fn layout() -> Layout {
     let softmax = || Transform::Softmax { sizes: vec![3, 1, 2] };
-    let linear = Transform::Linear { units: vec![2.0, 0.5], slack: Vec::new() };
+    let linear = Transform::Linear { units: vec![2.0, 0.5] };
     let relative = |other: &str, block| Block { relative_to: Some(other.into()), ..block };
     Layout::new(vec![
         Block::new("real", vec![0.2, 0.5, 0.3, 1.0, 0.9, 0.1], softmax())

@@ -15,7 +15,6 @@ pub(super) fn note_findings(problem: &Problem, findings: &[Finding], record: &mu
             Finding::DiscountAtLimit { .. }
             | Finding::DiscountConfounded(_)
             | Finding::Other(_) => {}
-            Finding::HeldByPrior(feature) => warnings.push(Warning::HeldByPrior(name(&feature))),
             Finding::RunsAway { feature, upwards: true } => runaways.rising.push(name(&feature)),
             Finding::RunsAway { feature, upwards: false } => runaways.falling.push(name(&feature)),
             Finding::Confounded { ref features, with_constant } => {

@@ -6,11 +6,10 @@ mod gpirl;
 mod likelihood;
 mod reirl;
 mod resolve;
+mod split;
 
 use irl_grad::{Monitor, Status};
-use mdp_core::{Demonstrations, random_stream};
-use rand::RngExt;
-use rand_distr::Hypergeometric;
+use mdp_core::Demonstrations;
 use resolve::{Estimator, Resolved};
 
 use crate::{
@@ -32,7 +31,7 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
     let halves;
     let (training, held_out) = match (&held_out, problem.held_out()) {
         (Some(HeldOut::Share(share)), _) => {
-            halves = split(all, *share, seed)?;
+            halves = split::split(all, *share, seed)?;
             (&halves[0], Some(&halves[1]))
         }
         (Some(HeldOut::Table(name)), None) => {
@@ -146,34 +145,4 @@ fn check_size(problem: &Problem) -> Result<(), Error> {
             limits::PARAMETERS
         ))),
     }
-}
-
-/// Whole episodes to fit, and the given share of them to score.
-fn split(all: &Demonstrations, share: f64, seed: u64) -> Result<[Demonstrations; 2], Error> {
-    if !(share > 0.0 && share < 1.0) {
-        return Err(Error::input(format!(
-            "the held-out share is {share}; it must lie between 0 and 1"
-        )));
-    }
-    let copies = all.copies();
-    let count = copies.iter().sum::<f64>() as u64;
-    let (mut left, mut wanted) = (count, ((share * count as f64).round() as u64).max(1).min(count));
-    let mut rng = random_stream(seed, u64::MAX);
-    let draw = |&own: &f64| {
-        let drawn = Hypergeometric::new(left, own as u64, wanted).map_or(0, |urn| rng.sample(urn));
-        (left, wanted) = (left - own as u64, wanted - drawn);
-        (own - drawn as f64, drawn as f64)
-    };
-    let halves: (Vec<f64>, Vec<f64>) = copies.iter().map(draw).unzip();
-    let [Some(fitted), Some(scored)] = [halves.0, halves.1].map(|half| all.with_copies(&half))
-    else {
-        return Err(Error::input("holding out a share needs the demonstrations kept as episodes"));
-    };
-    if fitted.weighted_choices() == 0.0 || scored.weighted_choices() == 0.0 {
-        return Err(Error::input(format!(
-            "holding out {share} of {count} episodes leaves one side without a choice; change the \
-             share, or give a file"
-        )));
-    }
-    Ok([fitted, scored])
 }

@@ -24,8 +24,7 @@ fn judge(case: &Awkward, method: Method) -> Outcome {
         Err(error) => return Outcome::Wrong(error.to_string()),
     };
     let shortfall = shortfall(case, &model);
-    let is_held =
-        |warning: &Warning| matches!(warning, Warning::WeightsRunAway(_) | Warning::HeldByPrior(_));
+    let is_held = |warning: &Warning| matches!(warning, Warning::WeightsRunAway(_));
     let allowance = match method {
         // A reward for each pair, drawn from a prior that may suit it badly, costs nats for each.
         Method::Gpirl => 3.0 * case.problem.mdp().pairs() as f64,
@@ -34,7 +33,11 @@ fn judge(case: &Awkward, method: Method) -> Outcome {
         _ => ALLOWANCE,
     };
     if shortfall > allowance {
-        return Outcome::Wrong(format!("{shortfall:.2} nats below the truth"));
+        let (truth, summary, warnings) = (&case.weights, model.summary(), &model.record.warnings);
+        let weights = summary.split("\n\n").nth(1).unwrap_or_default();
+        return Outcome::Wrong(format!(
+            "{shortfall:.2} nats below {truth:?}, {warnings:?}\n{weights}"
+        ));
     }
     if model.backup == Backup::Max || method == Method::Gpirl || !model.dynamics.is_empty() {
         return Outcome::Right;
@@ -48,11 +51,13 @@ fn judge(case: &Awkward, method: Method) -> Outcome {
     };
     let loss = free.record.log_likelihood.total() - model.record.log_likelihood.total();
     let warnings = &model.record.warnings;
-    match warnings.iter().find(|warning| is_held(warning)) {
-        Some(Warning::HeldByPrior(_)) => Outcome::Right,
-        None if loss < 0.05 => Outcome::Right,
-        _ => Outcome::Wrong(format!("{loss:.3} nats below the maximum, with {warnings:?}")),
+    if loss < 0.05 && !warnings.iter().any(is_held) {
+        return Outcome::Right;
     }
+    Outcome::Wrong(format!(
+        "{loss:.3} nats below the maximum, with {warnings:?}\n{}",
+        free.summary()
+    ))
 }
 
 /// How much better the true weights explain the choices. Learned dynamics are the fit's on both sides.
