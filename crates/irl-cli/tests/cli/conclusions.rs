@@ -173,7 +173,7 @@ fn the_command_line_wins_over_the_fit_table() {
 fn a_flag_overrules_a_key_together_with_those_that_qualify_it() {
     for (keys, flag) in [
         ("temperature_prior = [2, 1]", "--temperature 2"),
-        ("errors = \"bootstrap\"\nreplicates = 40", "--errors sandwich"),
+        ("errors = \"bootstrap\"\nreplicates = 40", "--errors outer-product"),
         ("optimiser = \"paper\"\nstep_size = 1", "--optimiser scoring"),
         ("method = \"gpirl\"\nmax_inducing = 2\nwarp = \"none\"", "--method mdce"),
     ] {
