@@ -131,6 +131,9 @@ impl<'a, S: Sink> Chain<'a, S> {
             Ok(0)
         } else {
             let cure = match self.layout.episode {
+                _ if row.state == before.state && row.action != before.action => {
+                    "if these are the options, set weight under [columns] to the flag on the chosen"
+                }
                 Some(_) => "give each episode its own label",
                 None => "set episode = \"its name\" under [columns]",
             };

@@ -17,6 +17,18 @@ pub(crate) enum Shape {
     Tallies,
 }
 
+/// Whether rows without weights look like a table of counts: one lot, in which none is repeated.
+pub(crate) fn could_be_tallies(rows: &[Move], layout: &Layout) -> bool {
+    // Fewer rows than this may well differ by chance.
+    const LEAST: usize = 8;
+    let mut seen = FxHashSet::default();
+    let is_new = |row: &Move| seen.insert((row.state, row.action, row.next, row.goal, row.forced));
+    layout.weight.or(layout.step).is_none()
+        && rows.len() >= LEAST
+        && rows.iter().all(|row| row.episode == 0)
+        && rows.iter().all(is_new)
+}
+
 impl Shape {
     /// The shape of rows that are sorted by episode and step.
     pub fn of(rows: &[Move], layout: &Layout) -> Self {

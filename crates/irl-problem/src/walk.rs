@@ -12,7 +12,7 @@ use crate::{
     chain::{Chain, Seen, Sink, are_separate},
     clock::{self, Clock},
     layout::{self, Layout, Move, Reading},
-    shape::Shape,
+    shape::{Shape, could_be_tallies},
 };
 
 const FIRST_ROWS: usize = 1 << 14;
@@ -108,6 +108,9 @@ fn pass<S: Sink>(
 ) -> Result<Option<(S, Account)>, Error> {
     let (layout, mut held) = (rows.layout, Vec::new());
     let mut has_ended = rows.hold(&mut held, most)?;
+    if could_be_tallies(&held, layout) {
+        rows.unmapped.check_no_counts(&rows.sheet)?;
+    }
     let shape = Shape::of(&held, layout);
     let (are_separate, has_dates) = (are_separate(layout, shape), rows.sheet.has_dates());
     let (has_step, has_horizon) = (layout.step.is_some(), definition.horizon.is_some());

@@ -343,7 +343,11 @@ impl<'a> Sheet<'a> {
         let (cell, line) = (self.batch.cell(&self.row, column), self.row.line);
         let read = match cell {
             Cell::Empty => None,
-            Cell::Number(number) => Some((number, false)),
+            Cell::Number(number) => {
+                let is_date = self.has_dates.unwrap_or_else(|| self.spells_dates(column));
+                let date = time::compact_date(number).filter(|_| is_date);
+                Some((date.unwrap_or(number), date.is_some()))
+            }
             // `2021/04` is no fraction.
             Cell::Text(text) if text.contains('/') => date(text),
             Cell::Text(text) => (self.has_dates == Some(true) && text.contains('-'))
@@ -367,6 +371,16 @@ impl<'a> Sheet<'a> {
         };
         let shown = if cell == Cell::Empty { "empty".into() } else { quoted(cell) };
         Err(format!("{} is {shown}; {cure}", quoted(&self.header[column])))
+    }
+
+    /// Whether a column's numbers in this batch all spell dates, so that 202101 follows 202012.
+    fn spells_dates(&self, column: usize) -> bool {
+        let batch = &self.batch;
+        let rows = std::iter::successors(batch.after(&Row::default()), |row| batch.after(row));
+        rows.map(|row| batch.cell(&row, column)).all(|cell| match cell {
+            Cell::Number(number) => time::compact_date(number).is_some(),
+            _ => cell.is_missing(),
+        })
     }
 
     /// Whether the [steps](Self::time) are dates.

@@ -33,9 +33,31 @@ pub(crate) fn in_format(text: &str, format: &str) -> Option<f64> {
     let date = parsed.to_date().ok().filter(|date| date.year() >= 1000 || format.ends_with('y'))?;
     let time = match text[length..].trim_start_matches([' ', 'T']) {
         "" if length == text.len() => 0.0,
-        time => read_duration(time)?,
+        time => time_of_day(time)?,
     };
     Some(seconds(date, Time::midnight(), Offset::UTC)? + time)
+}
+
+/// `9:30`, `21:30:15.5` or `9:30 PM`, as seconds.
+fn time_of_day(text: &str) -> Option<f64> {
+    let clock = text.trim_end_matches([' ', 'A', 'P', 'M']);
+    let seconds = read_duration(clock)? * if clock.matches(':').count() == 1 { 60.0 } else { 1.0 };
+    match text[clock.len()..].trim() {
+        "" => Some(seconds),
+        "AM" => Some(seconds % (DAY / 2.0)),
+        "PM" => Some(seconds % (DAY / 2.0) + DAY / 2.0),
+        _ => None,
+    }
+}
+
+/// The date that a number such as `202104` or `20210401` spells, as seconds.
+pub(crate) fn compact_date(number: f64) -> Option<f64> {
+    let digits = if number < 1e6 { 100.0 * number + 1.0 } else { number };
+    let is_likely = number.fract() == 0.0 && (1900e4..2100e4).contains(&digits);
+    let digits = is_likely.then_some(digits as i32)?;
+    let date =
+        Date::new((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8);
+    seconds(date.ok()?, Time::midnight(), Offset::UTC)
 }
 
 /// The first day of `2021-04`, `2021m4`, `2021Q2`, `2021-W14` or `2021-04-05/2021-04-11`.
@@ -100,6 +122,8 @@ mod tests {
         for form in forms.split('|') {
             assert_eq!(read_date(form), Some(1_617_235_200.0), "{form}");
         }
+        assert_eq!([202_104.0, 20_210_401.0].map(compact_date), [Some(1_617_235_200.0); 2]);
+        assert_eq!(read_date("2021/04/01 9:30 PM"), read_date("2021-04-01T21:30"));
         assert_eq!(read_date("2021-W13"), read_date("2021-03-29"));
         assert_eq!(write_date(1_617_235_200.0), "2021-04-01");
     }

@@ -63,6 +63,8 @@ pub struct Unmapped {
     /// The columns named like a flag that have held only 0 and 1, and which of those.
     flags: Vec<(usize, [bool; 2])>,
     clocks: Vec<Clock>,
+    /// The columns that have held only whole numbers: the last, and whether they rose and fell.
+    wholes: Vec<(usize, f64, [bool; 2])>,
     /// The rows that followed another of their episode.
     followers: usize,
     rows: usize,
@@ -106,6 +108,7 @@ impl Unmapped {
         Ok(Self {
             flags: flags.map(|(column, _)| (column, [false; 2])).collect(),
             clocks: clocks.collect(),
+            wholes: sheet.unclaimed().map(|(column, _)| (column, f64::NAN, [false; 2])).collect(),
             followers: 0,
             rows: 0,
             is_watching: true,
@@ -132,6 +135,16 @@ impl Unmapped {
             cell => flag(cell).map(|flag| seen[usize::from(flag)] = true).is_some(),
         });
         self.rows += 1;
+        self.wholes.retain_mut(|(column, last, moves)| match sheet.cell(*column) {
+            Cell::Number(number) if number >= 0.0 && number.fract() == 0.0 => {
+                // Between 0 and 1, it may be a flag.
+                moves[0] |= number > last.max(1.0) && !last.is_nan();
+                moves[1] |= number < *last;
+                *last = number;
+                true
+            }
+            _ => false,
+        });
         if self.followers < EVIDENCE {
             self.clocks.retain_mut(|clock| clock.keeps_falling(sheet.cell(clock.column), episode));
             // A column that has stayed empty is no clock.
@@ -139,7 +152,19 @@ impl Unmapped {
             let compared = self.clocks.iter().map(|clock| clock.falls + clock.ties);
             self.followers = compared.max().unwrap_or(EVIDENCE);
         }
-        self.is_watching = self.followers < EVIDENCE || !self.flags.is_empty();
+        self.is_watching =
+            self.followers < EVIDENCE || self.rows < EVIDENCE || !self.flags.is_empty();
+    }
+
+    /// For a table that lists each case once, as a table of counts does: refuses a column that could
+    /// hold those counts, whatever its name.
+    pub fn check_no_counts(&self, sheet: &Sheet) -> Result<(), Error> {
+        let Some(&(column, ..)) = self.wholes.iter().find(|whole| whole.2 == [true; 2]) else {
+            return Ok(());
+        };
+        let heading = sheet.heading(column);
+        let doubt = format!("no row is repeated, so column {} may count them; ", quoted(heading));
+        Err(sheet.bad_header(message![doubt, (self.cure)("weight", heading)]))
     }
 
     /// Refuses a flag or a falling clock among the rows seen. Otherwise gives the note that names

@@ -15,10 +15,14 @@ use crate::{in_file, text, unreadable};
 
 const FILE_BYTES: u64 = 100_000_000_000;
 const GZIP: &[u8] = b"\x1f\x8b";
+/// Zstandard, xz and bzip2.
+const OTHER_COMPRESSION: [&[u8]; 3] = [b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY"];
 const WORKBOOKS: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 
 /// Formats that are left to Python: a name, first bytes, an extension, and the call that reads it.
-const FOREIGN: [(&str, &[u8], &str, &str); 7] = [
+const FOREIGN: [(&str, &[u8], &str, &str); 9] = [
+    ("a SAS", b"HEADER RECORD**", "sas7bdat", "pandas.read_sas"),
+    ("a pickle", b"\x80\x05\x95", "pkl", "pandas.read_pickle"),
     ("a Parquet", b"PAR1\x15", "parquet", "pandas.read_parquet"),
     ("a Stata", b"<stata_dta>", "dta", "pandas.read_stata"),
     ("an Arrow", b"ARROW1\0", "feather", "pandas.read_feather"),
@@ -50,6 +54,9 @@ pub(super) fn open(
             );
             return Err(in_file(path, message));
         }
+    }
+    if OTHER_COMPRESSION.iter().any(|magic| start.starts_with(magic)) {
+        return Err(in_file(path, "this file is compressed, but not by gzip; unpack it"));
     }
     if WORKBOOKS.iter().any(|magic| start.starts_with(magic)) {
         let sheet = workbook::sheet(path, role, expected).map_err(|why| in_file(path, why))?;

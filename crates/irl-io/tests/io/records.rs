@@ -96,6 +96,7 @@ fn no_transition_crosses_a_gap() {
         "step,state,action 5,1,go 10,2,go 20,1,go 25,1,",
         "step,state,action 2020-03,1,go 2019-12,1,go 2020-04,1, 2020-01,2,go",
         "step,state,action 31dec2019,1,go 31jan2020,2,go 31mar2020,1,go 30apr2020,1,",
+        "step,state,action 201912,1,go 202001,2,go 202003,1,go 202004,1,",
         "step,state,action 9:59:59.9,1,go 10:00:00,2,go 10:00:00.2,1,go 10:00:00.3,1,",
         "episode,state,action a,1,go a,2,go a,.,. a,1,go a,1,.",
         "episode,step,state,action a,0,1,go a,1,2,go a,NA,NA,NA a,3,1,go a,4,1,",
@@ -139,6 +140,9 @@ fn a_column_that_may_matter_is_mapped_or_ignored() {
         assert_refused("", &log, &format!("set {role} = \"{heading}\""));
         assert_eq!(steps(&format!("ignore = [\"{heading}\"]"), &log), "1go? 1go1*2");
     }
+    let totals = "state,action,next_state,forced,cases 1,go,1,0,5 1,go,2,0,9 1,wait,1,0,2 2,go,3,0,4 \
+                  2,wait,2,0,1 3,go,1,0,1 3,wait,3,0,7 3,go,1,1,2";
+    assert_refused("", totals, "set weight = \"cases\"");
     let harmless = "episode,state,action,alive,note\na,1,go,1,x\na,1,go,1,y\na,1,go,0,z";
     let problem = with_log("garden", "", harmless).unwrap();
     assert!(

@@ -257,7 +257,7 @@ def available(transitions: pd.DataFrame, features: object) -> pd.DataFrame:
     if not closed.any():
         return transitions
     pairs = pd.MultiIndex.from_frame(transitions[pair])
-    return transitions[~pairs.isin(pd.MultiIndex.from_frame(features.loc[closed, pair]))]
+    return transitions[~pairs.isin(pd.MultiIndex.from_frame(features[pair][np.asarray(closed)]))]
 
 
 def _coded(labels: pd.Index[Any], codes: Indices) -> Any:
