@@ -7,7 +7,7 @@ use irl_table::Differences;
 use crate::{
     NONE, Vocabulary,
     clock::{Clock, Entries},
-    layout::{Layout, Move},
+    layout::{Layout, Move, Optional},
     shape::Shape,
 };
 
@@ -82,16 +82,25 @@ impl<'a, S: Sink> Chain<'a, S> {
             self.seen.rows_without_state += 1;
             row.goal = before.goal;
         }
+        let joined = match periods {
+            Ok(periods) => self.join(&before, &row, periods),
+            Err(message) => Err((row.line, message)),
+        };
+        // Last, since a copy straight after the row's fields are stored would stall.
         self.last[episode] = Some(row);
-        let periods = periods.map_err(|message| (row.line, message))?;
+        joined
+    }
+
+    #[inline(always)]
+    fn join(&mut self, before: &Move, row: &Move, periods: u32) -> Result<(), Slip> {
         if row.goal != before.goal && (before.state != NONE || before.goal.is_some()) {
-            return Err((row.line, self.two_goals(&before, &row)));
+            return Err((row.line, self.two_goals(before, row)));
         }
         if self.layout.next.is_some() {
-            return self.take(&row);
+            return self.take(row);
         }
-        let next = (periods == 1 && row.state != NONE).then_some(row.state);
-        self.take(&Move { next, ..before }).map_err(|slip| self.with_hint(slip, &before, &row))
+        let next = Optional::new((periods == 1).then_some(row.state));
+        self.take(&Move { next, ..*before }).map_err(|slip| self.with_hint(slip, before, row))
     }
 
     fn push_separate(&mut self, mut row: Move) -> Result<(), Slip> {
@@ -103,7 +112,7 @@ impl<'a, S: Sink> Chain<'a, S> {
             row.episode = self.lone_rows;
             self.lone_rows += 1;
         }
-        self.seen.goals.extend(row.goal);
+        self.seen.goals.extend(row.goal.get());
         self.enter(&mut row)?;
         self.take(&row)
     }
@@ -146,7 +155,7 @@ impl<'a, S: Sink> Chain<'a, S> {
 
     #[inline(always)]
     fn take(&mut self, made: &Move) -> Result<(), Slip> {
-        match (made.action, made.next) {
+        match (made.action.get(), made.next.get()) {
             _ if made.state == NONE || made.weight == 0.0 => Ok(()),
             (None, None) => Ok(()),
             (None, Some(_)) if self.layout.action.is_some() => Err("the action is empty, but the \
@@ -159,7 +168,8 @@ impl<'a, S: Sink> Chain<'a, S> {
     }
 
     fn two_goals(&self, before: &Move, row: &Move) -> String {
-        let name = |goal: Option<u32>| goal.map_or("empty".into(), |at| self.vocabulary.state(at));
+        let name =
+            |goal: Optional| goal.get().map_or("empty".into(), |at| self.vocabulary.state(at));
         let (now, then, line) = (name(row.goal), name(before.goal), before.line);
         format!(
             "the goal is {now}, but {then} on line {line}; give all rows of an episode one goal"
@@ -190,7 +200,7 @@ impl<'a, S: Sink> Chain<'a, S> {
     /// Ends every episode. Where one was cut off after an action, the choice still counts.
     pub fn end(&mut self, mut report: impl FnMut(Slip)) {
         for last in std::mem::take(&mut self.last).into_iter().flatten() {
-            self.seen.goals.extend(last.goal);
+            self.seen.goals.extend(last.goal.get());
             if self.layout.next.is_none() {
                 self.take(&last).unwrap_or_else(&mut report);
             }

@@ -19,7 +19,7 @@ struct Seen(FxHashMap<(u32, u32, u32), u32>);
 
 impl Sink for Seen {
     fn take(&mut self, made: &Move) -> Result<(), String> {
-        if let (Some(action), Some(next)) = (made.action, made.next) {
+        if let (Some(action), Some(next)) = (made.action.get(), made.next.get()) {
             self.0.entry((made.state, action, next)).or_insert(made.line);
         }
         Ok(())

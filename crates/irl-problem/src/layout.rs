@@ -1,8 +1,29 @@
 //! The columns of a demonstration table, and each of its rows as indices.
 
-use irl_table::{Cell, Error, Labels, Message, Sheet, Table, printable, quoted};
+use irl_table::{Error, Labels, Message, Sheet, Table, printable, quoted};
 
 use crate::{Definition, NONE, Vocabulary, columns::DEMONSTRATIONS};
+
+/// An `Option<u32>` in half the room, since there may be millions of rows to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Optional(u32);
+
+impl Optional {
+    #[inline(always)]
+    pub fn new(index: Option<u32>) -> Self {
+        Self(index.unwrap_or(NONE))
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> Option<u32> {
+        self.is_some().then_some(self.0)
+    }
+
+    #[inline(always)]
+    pub fn is_some(self) -> bool {
+        self.0 != NONE
+    }
+}
 
 /// One row, which becomes a whole move once its period and its successor are known.
 #[derive(Clone, Copy, Debug)]
@@ -13,9 +34,9 @@ pub(crate) struct Move {
     pub period: u32,
     /// `NONE` in a row that only marks a gap.
     pub state: u32,
-    pub action: Option<u32>,
-    pub next: Option<u32>,
-    pub goal: Option<u32>,
+    pub action: Optional,
+    pub next: Optional,
+    pub goal: Optional,
     pub forced: bool,
     pub step: f64,
     /// NaN if its cell is empty, which matters only if the row is a choice.
@@ -98,13 +119,9 @@ impl Layout {
         Vocabulary { states, actions, .. }: &Vocabulary,
         episodes: &mut Labels,
     ) -> Result<Option<Move>, String> {
-        // Passing the cell through an `Option` would copy it just after it is stored, which stalls.
         let episode = match self.episode {
+            Some(column) => row.new_label(column, episodes, "episode")?,
             None => 0,
-            Some(column) => match row.cell(column) {
-                cell if cell.is_missing() => episodes.intern(Cell::Empty, "episode")?,
-                cell => episodes.intern(cell, "episode")?,
-            },
         };
         let state = row.label_or_none(Some(self.state), states, "state")?.unwrap_or(NONE);
         let step = match self.step {
@@ -129,9 +146,9 @@ impl Layout {
             line: row.line(),
             period: 0,
             state,
-            action: row.label_or_none(self.action, actions, "action")?,
-            next: row.label_or_none(self.next, states, "state")?,
-            goal: row.label_or_none(self.goal, states, "state")?,
+            action: Optional::new(row.label_or_none(self.action, actions, "action")?),
+            next: Optional::new(row.label_or_none(self.next, states, "state")?),
+            goal: Optional::new(row.label_or_none(self.goal, states, "state")?),
             forced,
             step,
             weight,

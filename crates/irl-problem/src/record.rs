@@ -39,7 +39,8 @@ impl<'a> Record<'a> {
     #[inline(always)]
     fn check(&self, made: &Move) -> Result<Option<usize>, String> {
         let Structure { vocabulary, mdp, action_of_pair, .. } = self.structure;
-        let &Move { state, action, next, goal, .. } = made;
+        let (state, action) = (made.state, made.action.get());
+        let (next, goal) = (made.next.get(), made.goal.get());
         let pairs = mdp.pairs_of(state as usize);
         if goal == Some(state) || mdp.is_terminal(state as usize) {
             let why = if goal == Some(state) { "is the episode's goal" } else { "has no actions" };
@@ -106,10 +107,10 @@ impl Sink for Record<'_> {
         let mdp = &self.structure.mdp;
         let (states, pairs) = (mdp.states() as u32, mdp.pairs() as u32);
         let step = Step {
-            goal: made.goal,
+            goal: made.goal.get(),
             state: layer * states + made.state,
             pair: pair.map(|pair| layer * pairs + pair as u32),
-            next: made.next.map(|next| next_layer * states + next),
+            next: made.next.get().map(|next| next_layer * states + next),
             forced: made.forced,
         };
         self.pending.push((made.episode as usize, step, made.weight));

@@ -27,7 +27,7 @@ pub(crate) struct Structure {
 }
 
 impl Structure {
-    #[inline]
+    #[inline(always)]
     pub fn pair(&self, state: u32, action: u32) -> Option<usize> {
         let pairs = self.mdp.pairs_of(state as usize);
         let actions = &self.action_of_pair[pairs.clone()];

@@ -119,7 +119,7 @@ impl Labels {
     }
 
     #[inline(always)]
-    fn numbered(&self, number: u32) -> Option<u32> {
+    pub(crate) fn numbered(&self, number: u32) -> Option<u32> {
         match self.by_number.get(number as usize) {
             Some(&place @ 1..) => Some(place - 1),
             _ => self.by_far_number.get(&number).copied(),

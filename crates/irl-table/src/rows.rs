@@ -85,6 +85,15 @@ impl Rows {
         }
     }
 
+    /// The cell, if it is a small whole number: the usual label, which then needs no float.
+    #[inline(always)]
+    pub(super) fn whole(&self, row: &Row, column: usize) -> Option<u32> {
+        match self.slots[row.slots.clone()].get(column) {
+            Some(&Slot::Whole(whole)) => Some(whole),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn store(&mut self, cell: &str) -> Slot {
         let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);

@@ -393,6 +393,24 @@ impl<'a> Sheet<'a> {
         if self.has_dates() { time::write_date(time) } else { time.to_string() }
     }
 
+    /// A cell as one of `labels`, to which it is added if it is new. It may not be missing.
+    #[inline(always)]
+    pub fn new_label(&self, column: usize, labels: &mut Labels, kind: &str) -> Result<u32, String> {
+        if let Some(found) = self.numbered(column, labels) {
+            return Ok(found);
+        }
+        // Passing the cell through an `Option` would copy it just after it is stored, which stalls.
+        match self.cell(column) {
+            cell if cell.is_missing() => labels.intern(Cell::Empty, kind),
+            cell => labels.intern(cell, kind),
+        }
+    }
+
+    #[inline(always)]
+    fn numbered(&self, column: usize, labels: &Labels) -> Option<u32> {
+        labels.numbered(self.batch.whole(&self.row, column)?)
+    }
+
     /// A cell as one of `labels`, or `None` if it or its whole column is missing.
     #[inline(always)]
     pub fn label_or_none(
@@ -402,6 +420,9 @@ impl<'a> Sheet<'a> {
         kind: &str,
     ) -> Result<Option<u32>, String> {
         let Some(column) = column else { return Ok(None) };
+        if let found @ Some(_) = self.numbered(column, labels) {
+            return Ok(found);
+        }
         let cell = self.cell(column);
         match labels.find_cell(cell) {
             None if !cell.is_missing() => Err(labels.unknown(kind, cell)),

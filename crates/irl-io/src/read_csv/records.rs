@@ -69,6 +69,9 @@ impl Records {
     /// Adds records to `rows` until it is full.
     pub fn fill(&mut self, rows: &mut Rows) -> Result<(), Fault> {
         while !rows.is_full() {
+            if self.fill_plain(rows)? {
+                continue;
+            }
             self.read(RUN_BYTES, |line, cells| {
                 rows.push(line, cells.map(|cell| Cell::Text(text::restore(cell))))
             })?;
@@ -77,6 +80,38 @@ impl Records {
             }
         }
         Ok(())
+    }
+
+    /// Adds some lines that have no quotes, if such come next. They need no parser and no copy.
+    fn fill_plain(&mut self, rows: &mut Rows) -> Result<bool, Fault> {
+        let input = self.text.fill_buf().map_err(|error| unreadable(&self.path, error))?;
+        let input = &input[..input.len().min(4 * RUN_BYTES)];
+        let unquoted = &input[..memchr::memchr(b'"', input).unwrap_or(input.len())];
+        let length = memchr::memrchr(b'\n', unquoted).map_or(0, |last| last + 1);
+        let is_usable = |_: &&str| length > 0 && self.least_columns == 0;
+        let Some(text) = str::from_utf8(&input[..length]).ok().filter(is_usable) else {
+            return Ok(false);
+        };
+        let (mut line, mut start) = (self.parser.line(), 0);
+        while start < length {
+            let mut has_ended = text.as_bytes()[start] == b'\n';
+            if has_ended {
+                start += 1;
+            } else {
+                let cell = || {
+                    let rest = &text[start..];
+                    let ends = |byte: u8| byte == self.separator || byte == b'\n';
+                    let end = if has_ended { None } else { rest.bytes().position(ends) }?;
+                    (has_ended, start) = (rest.as_bytes()[end] == b'\n', start + end + 1);
+                    Some(Cell::Text(text::restore(&rest[..end])))
+                };
+                rows.push(line.try_into().unwrap_or(u32::MAX), std::iter::from_fn(cell));
+            }
+            line += 1;
+        }
+        self.parser.set_line(line);
+        self.text.consume(length);
+        Ok(true)
     }
 
     /// Passes records to `take`, until they come to more than `size` or the text ends.
