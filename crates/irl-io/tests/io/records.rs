@@ -219,7 +219,7 @@ fn assert_alike(weighted: &str, repeated: &str, options: Value, checked: &str) {
 }
 
 proptest! {
-    #![proptest_config(seeded(6))]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(4) })]
 
     #[test]
     fn weighted_rows_equal_repeated_rows(weights in vec(0..5usize, 320), in_halves: bool) {
@@ -249,5 +249,7 @@ proptest! {
             }
         }
         assert_alike(&weighted, &repeated, json!({}), "std_error");
+        assert_alike(&weighted, &repeated, json!({ "errors": "sandwich" }), "std_error");
+        assert_alike(&weighted, &repeated, json!({ "method": "reirl" }), "estimate");
     }
 }
