@@ -148,8 +148,8 @@ impl Problem {
     }
 
     fn write(&self, py: Python, folder: PathBuf, overwrite: bool) -> PyResult<PathBuf> {
-        py.detach(|| Folder::new(folder, &self.inputs, overwrite)?.write(&self.inner, ""))
-            .map_err(exception)
+        let write = || Folder::new(folder, &self.inputs, overwrite)?.write(&self.inner, "");
+        crate::run::detached(py, write)
     }
 
     /// The definition, as JSON.

@@ -54,6 +54,10 @@ impl Rows {
         self.text.len() + size_of::<Slot>() * (self.slots.len() + self.rows.len()) >= BATCH_BYTES
     }
 
+    pub(super) fn cells(&self) -> usize {
+        self.slots.len()
+    }
+
     pub(super) fn clear(&mut self) {
         self.text.clear();
         self.slots.clear();

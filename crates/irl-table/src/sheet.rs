@@ -50,6 +50,7 @@ pub struct Sheet<'a> {
     /// The line just below the header, if it is unlike the rows under it.
     second_header: Option<u32>,
     numbers: Numbers,
+    growth: crate::memory::Growth,
     faults: Vec<Fault>,
 }
 
@@ -74,6 +75,7 @@ impl<'a> Sheet<'a> {
             has_dates: None,
             second_header: None,
             numbers: Numbers::default(),
+            growth: Default::default(),
             faults: Vec::new(),
             header,
             table,
@@ -246,6 +248,8 @@ impl<'a> Sheet<'a> {
             self.faults.push(fault.clone());
             return self.check().map(|()| false);
         }
+        let fits = self.growth.add(self.batch.cells());
+        fits.map_err(|refusal| Fault::new(self.name(), None, refusal))?;
         self.batch.clear();
         (self.row, self.ending) = (Row::default(), self.table.fill(&mut self.batch));
         Ok(self.ending.is_err() || self.batch.after(&self.row).is_some())
