@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -81,7 +82,8 @@ def grid(
             "columns": list((columns or {}).items()),
             "ignore": [ignore] if isinstance(ignore, str) else list(ignore),
             "scale": scale,
-            "max_step": max_step,
+            # Keywords cross as finite numbers.
+            "max_step": None if max_step is None else min(max_step, sys.float_info.max),
             "layer": list((layer or {}).items()),
             "classes": classes,
             "blocked": blocked,
