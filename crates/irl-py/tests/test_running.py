@@ -5,6 +5,8 @@ import io
 import multiprocessing
 import pickle
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -72,7 +74,7 @@ def test_verbose_logs_that_call_alone(machines, capfd):
 
 
 def bootstrap(problem, threads=None):
-    return irl.fit(problem, errors="bootstrap", replicates=20, threads=threads)
+    return irl.fit(problem, errors="bootstrap", replicates=40, threads=threads)
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
@@ -82,6 +84,48 @@ def test_a_forked_process_starts_threads_of_its_own(machines):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         there = pool.starmap_async(bootstrap, [(machines, 3), (machines, None)]).get(timeout=60)
     assert [model.to_dict() for model in there] == here
+
+
+def use_everything(folder):
+    problem = irl.example("satellite", size=48, episodes=400).problem
+    problem.write(folder / "problem")
+    problem = pickle.loads(pickle.dumps(irl.Problem.read(folder / "problem")))
+    model = irl.fit(problem.replace(discount=0.9), method="mdce", report=folder / "page.html")
+    irl.solve(problem, weights={"gray": 1, "goal": 1}, out=folder / "solved.csv")
+    irl.simulate(
+        problem, weights={"gray": 1, "goal": 1}, episodes=500, steps=99, out=folder / "played.csv"
+    )
+    model.save(folder / "model.irl")
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*.csv")}
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_writes_large_tables(tmp_path):
+    here = use_everything(tmp_path / "here")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(use_everything, [tmp_path / "there"]).get(timeout=60) == here
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_what_cannot_fit_is_refused_and_python_lives_on():
+    script = """
+import resource
+import serd_irl as irl
+resource.setrlimit(resource.RLIMIT_AS, (6 << 30, 6 << 30))
+problem = irl.example("triangle").problem
+weights = dict.fromkeys(problem.feature_names, 0)
+for job in (
+    lambda: irl.simulate(problem, weights=weights, episodes=2000, steps=100_000),
+    lambda: irl.solve(problem.replace(horizon=20_000_000), weights=weights),
+):
+    try:
+        job()
+    except ValueError as error:
+        print(error)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert run.stdout.count("GB of memory") == 2, run.stdout
 
 
 def copied(thing):
