@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use crate::{
     Covariance, Error, Kernel,
     error::require,
-    kernel::{EntrySlopes, KernelSlopes, Table, point_slopes},
+    kernel::{EntrySlopes, Table},
 };
 
 #[derive(Clone, Debug)]
@@ -37,9 +37,7 @@ pub(crate) struct Conditional {
 #[derive(Clone, Debug)]
 struct Block {
     first: usize,
-    /// These rows' columns of `Kur`.
-    covariances: Matrix,
-    /// Their columns of `A'`.
+    /// These rows' columns of `A'`.
     loadings: Matrix,
 }
 
@@ -75,7 +73,7 @@ impl Conditional {
                     covariances[(point, row - first)] = kernel.own_variance();
                 }
             }
-            Block { first, loadings: factor.solve_lower(covariances.as_ref()), covariances }
+            Block { first, loadings: factor.solve_lower(covariances.as_ref()) }
         };
         let blocks: Vec<Block> = (0..table.rows).into_par_iter().step_by(size).map(block).collect();
         let left = |loadings: &[f64]| (kernel.own_variance() - dot(loadings, loadings)).max(0.0);
@@ -232,7 +230,7 @@ impl Conditional {
         noise: View,
         g: View,
         moment: View,
-    ) -> KernelSlopes {
+    ) -> Vec<f64> {
         let (count, draws) = (self.inducing.len(), z.ncols());
         // With `u` held, the rewards of inducing rows do not move.
         let share = |row: usize| if self.residual[row] > 0.0 { 1.0 / draws as f64 } else { 0.0 };
@@ -242,7 +240,7 @@ impl Conditional {
             if self.residual[row] > 0.0 { by_sd / (2.0 * self.residual[row].sqrt()) } else { 0.0 }
         };
         let by_variance: Vec<f64> = (0..self.rows()).map(by_variance).collect();
-        let of_block = |Block { first, covariances, loadings }: &Block| {
+        let of_block = |Block { first, loadings }: &Block| {
             let size = loadings.ncols();
             let mut inner = product(z, g.subrows(*first, size).transpose());
             let subtract_variances = |inner: &mut Matrix| {
@@ -257,52 +255,60 @@ impl Conditional {
             subtract_variances(&mut inner);
             let through_inducing = product(inner.as_ref(), loadings.transpose());
             subtract_variances(&mut inner);
-            let weighted = times(self.factor.solve_upper(inner.as_ref()), covariances);
-            let points = self.points.subcols(*first, size);
-            (through_inducing, point_slopes(&weighted, self.inducing_points.as_ref(), points))
+            let slopes = self.factor.solve_upper(inner.as_ref());
+            let (inducing, points) =
+                (self.inducing_points.as_ref(), self.points.subcols(*first, size));
+            (through_inducing, self.kernel.point_slopes(slopes, inducing, points))
         };
         let has_residual = count < self.rows();
         let parts: Vec<_> = self.blocks.par_iter().filter(|_| has_residual).map(of_block).collect();
 
-        let mut entries = EntrySlopes {
-            shared: 0.0,
-            own: by_variance.iter().sum(),
-            points: Matrix::zeros(table.columns, self.rows()),
-        };
+        let mut entries = self.no_slopes();
+        entries.own = by_variance.iter().sum();
         let mut inner =
             Matrix::from_fn(count, count, |i, j| (moment[(i, j)] - f64::from(i == j)) / 2.0);
-        let mut by_inducing = Matrix::zeros(table.columns, count);
-        for (block, (through_inducing, (shared, by_first, by_second))) in
+        for (block, (through_inducing, (parts, by_first, by_second))) in
             self.blocks.iter().zip(parts)
         {
             inner -= through_inducing;
-            entries.shared += shared;
-            by_inducing += by_first;
-            entries.points.subcols_mut(block.first, by_second.ncols()).copy_from(by_second);
+            entries.add(parts, &by_first, self.inducing_rows().into_iter());
+            entries.add([0.0; 2], &by_second, block.first..block.first + by_second.ncols());
         }
-        let mut slopes =
-            self.factor.solve_upper(self.factor.solve_upper(inner.as_ref()).transpose());
-        (0..count).for_each(|point| entries.own += std::mem::take(&mut slopes[(point, point)]));
+        self.through_inducing(table, entries, inner.as_ref())
+    }
+
+    /// A function's slopes in the kernel's parameters, given `L'` times its slope in `L`. A change
+    /// of `Kuu` moves `L` by `L tril(L^-1 dKuu L'^-1)`, with the diagonal of that triangle halved.
+    pub fn factor_slopes(&self, table: Table, by_factor: &Matrix) -> Vec<f64> {
+        let size = self.inducing.len();
+        let inner = Matrix::from_fn(size, size, |i, j| by_factor[(i.max(j), i.min(j))] / 2.0);
+        self.through_inducing(table, self.no_slopes(), inner.as_ref())
+    }
+
+    fn no_slopes(&self) -> EntrySlopes {
+        EntrySlopes {
+            parts: [0.0; 2],
+            own: 0.0,
+            points: Matrix::zeros(self.points.nrows(), self.rows()),
+        }
+    }
+
+    /// Adds the slopes `L'^-1 inner L^-1` in `Kuu`, and applies the chain rule.
+    fn through_inducing(&self, table: Table, mut entries: EntrySlopes, inner: View) -> Vec<f64> {
+        let mut slopes = self.factor.solve_upper(self.factor.solve_upper(inner).transpose());
+        for point in 0..self.inducing.len() {
+            entries.own += std::mem::take(&mut slopes[(point, point)]);
+        }
         let points = self.inducing_points.as_ref();
-        let (shared, by_first, by_second) =
-            point_slopes(&times(slopes, &self.kernel.between(points, points)), points, points);
-        entries.shared += shared;
-        by_inducing += by_first + by_second;
-        for (slopes, row) in columns(&by_inducing).zip(self.inducing_rows()) {
-            entries
-                .points
-                .col_as_slice_mut(row)
-                .iter_mut()
-                .zip(slopes)
-                .for_each(|(sum, slope)| *sum += slope);
-        }
+        let (parts, by_first, by_second) = self.kernel.point_slopes(slopes, points, points);
+        entries.add(parts, &(by_first + by_second), self.inducing_rows().into_iter());
         self.kernel.slopes(table, &entries)
     }
 }
 
 impl Covariance {
     pub(crate) fn check(self, rows: usize) -> Result<(), Error> {
-        require(self == Self::Diagonal || rows <= Self::MOST_ROWS, || {
+        require(self != Self::Full || rows <= Self::MOST_ROWS, || {
             format!(
                 "the full covariance of {rows} rewards is past the limit of {}; use the diagonal",
                 Self::MOST_ROWS
@@ -314,16 +320,4 @@ impl Covariance {
 /// Each column in turn.
 pub(crate) fn columns(matrix: &Matrix) -> impl Iterator<Item = &[f64]> {
     (0..matrix.ncols()).map(|column| matrix.col_as_slice(column))
-}
-
-/// The product entry by entry.
-fn times(mut matrix: Matrix, other: &Matrix) -> Matrix {
-    for (column, factors) in columns(other).enumerate() {
-        matrix
-            .col_as_slice_mut(column)
-            .iter_mut()
-            .zip(factors)
-            .for_each(|(entry, factor)| *entry *= factor);
-    }
-    matrix
 }

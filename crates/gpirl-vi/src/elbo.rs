@@ -17,7 +17,7 @@ use crate::{
     Error,
     conditional::{Conditional, columns},
     gaussian::{Gaussian, standard_normal},
-    kernel::{KernelSlopes, Table},
+    kernel::Table,
 };
 
 #[cfg(test)]
@@ -76,19 +76,29 @@ pub(crate) struct Score {
     is_unbounded: bool,
 }
 
-impl Lane<'_> {
+type Scorer<'a> = fn(&mut Lane<'a>, Vec<f64>) -> Result<Score, irl_grad::Error>;
+
+impl<'a> Lane<'a> {
     fn score(&mut self, rewards: Vec<f64>) -> Result<Score, irl_grad::Error> {
         self.parameters.weights = rewards;
         let (value, gradient) = self.likelihood.gradient(&self.parameters)?;
         Ok(Score { value: value.choices, gradient: gradient.weights, is_unbounded: false })
     }
 
+    /// A score without its gradient.
+    fn value(&mut self, rewards: Vec<f64>) -> Result<Score, irl_grad::Error> {
+        self.parameters.weights = rewards;
+        let value = self.likelihood.value(&self.parameters)?.choices;
+        Ok(Score { value, gradient: Vec::new(), is_unbounded: false })
+    }
+
     fn score_or_backtrack(
         &mut self,
+        score: Scorer<'a>,
         rewards: &[f64],
         feasible: &[f64],
     ) -> Result<Score, irl_grad::Error> {
-        let mut outcome = self.score(rewards.to_vec());
+        let mut outcome = score(self, rewards.to_vec());
         for tries in 1..=MOST_BACKTRACKS {
             if !outcome.as_ref().is_err_and(irl_grad::Error::is_infeasible) {
                 break;
@@ -97,7 +107,7 @@ impl Lane<'_> {
             let nearer =
                 rewards.iter().zip(feasible).map(|(far, safe)| safe + share * (far - safe));
             outcome =
-                self.score(nearer.collect()).map(|score| Score { is_unbounded: true, ..score });
+                score(self, nearer.collect()).map(|score| Score { is_unbounded: true, ..score });
         }
         outcome
     }
@@ -118,8 +128,20 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// Sets the probability of each outcome.
+    pub fn set_dynamics(&mut self, outcomes: &[f64]) {
+        for Lane { parameters, .. } in &mut self.lanes {
+            (parameters.believed, parameters.real) = (outcomes.to_vec(), outcomes.to_vec());
+        }
+    }
+
     pub fn score(&mut self, rewards: Vec<f64>) -> Result<Score, irl_grad::Error> {
         self.lanes[0].score(rewards)
+    }
+
+    /// The log-likelihood alone.
+    pub fn value(&mut self, rewards: Vec<f64>) -> Result<f64, Error> {
+        Ok(self.lanes[0].value(rewards)?.value)
     }
 
     /// `A' F A`, at the last [`score`](Self::score) or at one of the last draws.
@@ -146,34 +168,58 @@ impl<'a> Evidence<'a> {
         Ok(diagonal)
     }
 
-    /// Scores the draws that `noise` makes of `q`.
-    pub fn sample(
+    /// Each draw's `z`, its score, and its estimate of the ELBO.
+    fn score_draws(
         &mut self,
         conditional: &Conditional,
         q: &Gaussian,
-        noise: Noise,
-    ) -> Result<Draws, Error> {
+        noise: &Noise,
+        score: Scorer<'a>,
+    ) -> Result<(Matrix, Vec<Score>, Vec<f64>), Error> {
         let z = q.draw(noise.inducing.as_ref());
         let rewards = conditional.rewards(z.as_ref(), noise.residual.as_ref());
         let rewards: Vec<&[f64]> = columns(&rewards).collect();
-        let run = |(lane, rewards): (&mut Lane, &[&[f64]])| -> Vec<_> {
-            rewards.iter().map(|rewards| lane.score_or_backtrack(rewards, &self.feasible)).collect()
+        let run = |(lane, rewards): (&mut Lane<'a>, &[&[f64]])| -> Vec<_> {
+            rewards
+                .iter()
+                .map(|rewards| lane.score_or_backtrack(score, rewards, &self.feasible))
+                .collect()
         };
         let shares = rewards.par_chunks(rewards.len().div_ceil(GROUP));
         let scores: Vec<_> = self.lanes.par_iter_mut().zip(shares).flat_map_iter(run).collect();
         let scores: Vec<Score> = scores.into_iter().collect::<Result<_, _>>()?;
-
-        let gradients =
-            Matrix::from_fn(conditional.rows(), z.ncols(), |row, draw| scores[draw].gradient[row]);
-        let mut slopes =
-            q.factor.solve_lower((conditional.pull_back(gradients.as_ref()) - &z).as_ref());
-        slopes += &noise.inducing;
         let log_determinant = q.factor.log_determinant();
         let bound = |((score, z), x): ((&Score, &[f64]), &[f64])| {
             score.value + (dot(x, x) - dot(z, z) - log_determinant) / 2.0
         };
         let bounds =
             scores.iter().zip(columns(&z)).zip(columns(&noise.inducing)).map(bound).collect();
+        Ok((z, scores, bounds))
+    }
+
+    /// The estimate of the ELBO from each draw that `noise` makes of `q`.
+    pub fn bounds(
+        &mut self,
+        conditional: &Conditional,
+        q: &Gaussian,
+        noise: &Noise,
+    ) -> Result<Vec<f64>, Error> {
+        Ok(self.score_draws(conditional, q, noise, Lane::value)?.2)
+    }
+
+    /// The same, with the slopes.
+    pub fn sample(
+        &mut self,
+        conditional: &Conditional,
+        q: &Gaussian,
+        noise: Noise,
+    ) -> Result<Draws, Error> {
+        let (z, scores, bounds) = self.score_draws(conditional, q, &noise, Lane::score)?;
+        let gradients =
+            Matrix::from_fn(conditional.rows(), z.ncols(), |row, draw| scores[draw].gradient[row]);
+        let mut slopes =
+            q.factor.solve_lower((conditional.pull_back(gradients.as_ref()) - &z).as_ref());
+        slopes += &noise.inducing;
         let unbounded = scores.iter().filter(|score| score.is_unbounded).count();
         Ok(Draws { noise, z, gradients, slopes, bounds, unbounded })
     }
@@ -206,12 +252,7 @@ impl Draws {
     }
 
     /// The ELBO's slopes in the kernel's parameters, with `q(u)` held.
-    pub fn kernel_slopes(
-        &self,
-        conditional: &Conditional,
-        table: Table,
-        q: &Gaussian,
-    ) -> KernelSlopes {
+    pub fn kernel_slopes(&self, conditional: &Conditional, table: Table, q: &Gaussian) -> Vec<f64> {
         let (noise, moment) = (self.noise.residual.as_ref(), q.second_moment());
         conditional.kernel_slopes(
             table,

@@ -20,9 +20,12 @@ impl From<mdp_core::Error> for Error {
     }
 }
 
-impl Error {
-    /// Whether a shorter step could avoid it.
-    pub(crate) fn is_numerical(&self) -> bool {
+impl irl_infer::TargetError for Error {
+    fn not_finite() -> Self {
+        irl_grad::Error::Unsolved.into()
+    }
+
+    fn is_infeasible(&self) -> bool {
         match self {
             Self::Likelihood(error) => error.is_infeasible(),
             Self::Indefinite(_) => true,

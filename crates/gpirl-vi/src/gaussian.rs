@@ -39,6 +39,11 @@ impl Gaussian {
         })
     }
 
+    /// The lower triangle of the precision, row by row.
+    pub fn lower_precision(&self) -> Vec<f64> {
+        (0..self.mean.len()).flat_map(|i| (0..=i).map(move |j| self.precision[(i, j)])).collect()
+    }
+
     /// `E[z z']`.
     pub fn second_moment(&self) -> Matrix {
         let covariance = self.factor.inverse();
@@ -69,6 +74,9 @@ impl Gaussian {
 
     /// The same distribution on `count` coordinates, of which the new ones follow the prior.
     pub fn extended(mut self, count: usize) -> Result<Self, Error> {
+        if count == self.mean.len() {
+            return Ok(self);
+        }
         self.mean.resize(count, 0.0);
         self.precision.resize_with(count, count, |i, j| f64::from(i == j));
         Self::new(self.mean, self.precision)
@@ -90,8 +98,8 @@ impl Gaussian {
     /// ```text
     /// W = old^-1 new,    P <- I + W' (P - I) W,    m <- P^-1 W' P_old m
     /// ```
-    pub fn under(self, old: &Cholesky, new: &Cholesky) -> Result<Self, Error> {
-        let (change, size) = (old.solve_lower(new.lower()), self.mean.len());
+    pub fn under(self, old: &Cholesky, new: View) -> Result<Self, Error> {
+        let (change, size) = (old.solve_lower(new), self.mean.len());
         let pull = apply(change.transpose(), &apply(self.precision.as_ref(), &self.mean));
         let mut evidence = self.precision;
         (0..size).for_each(|point| evidence[(point, point)] -= 1.0);

@@ -1,20 +1,27 @@
 #![doc = include_str!("../README.md")]
 
 mod conditional;
+mod dynamics;
 mod elbo;
 mod error;
+mod exact;
 mod fit;
 mod gaussian;
 mod inducing;
 mod kernel;
+mod part;
 mod policy;
 mod posterior;
+mod predictive;
 mod prior;
+mod rewards;
 mod settings;
 
 pub use error::Error;
 pub use fit::{Estimate, Fit, Snapshot, fit, fit_watched};
 pub use kernel::{Input, Kernel};
 pub use policy::{Band, PolicyDraws};
-pub use posterior::{Normal, Posterior, Rewards};
-pub use settings::{Covariance, Inducing, KernelFit, Settings};
+pub use posterior::{Component, Posterior};
+pub use prior::sample_prior;
+pub use rewards::{Normal, Rewards};
+pub use settings::{Covariance, Inducing, KernelFit, Model, Settings};

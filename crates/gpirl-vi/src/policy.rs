@@ -4,18 +4,17 @@ use irl_grad::{Environment, Expert, Parameters};
 use mdp_core::{Mdp, SolveStatus, Solver, Task};
 use rayon::prelude::*;
 
-use crate::{Error, Rewards, error::require};
+use crate::{Error, Rewards, error::require, rewards::dynamics_or};
 
-/// Draws that one solver takes in turn, each starting from the last.
-const RUN: usize = 8;
 /// The most draws times pairs.
 const MOST_PROBABILITIES: usize = 1 << 28;
 
 /// Policies drawn from the posterior.
 #[derive(Clone, Debug)]
 pub struct PolicyDraws {
-    /// Indexed `[draw][pair]`. Single precision halves the largest table of a large problem.
-    policies: Vec<Vec<f32>>,
+    /// Indexed `[draw][pair]`. Single precision halves the largest table of a large problem, and
+    /// logarithms keep it from rounding a probability to 0 or 1.
+    log_policies: Vec<Vec<f32>>,
 }
 
 /// The posterior mean of a probability, and a central interval.
@@ -31,7 +30,8 @@ pub struct Band {
 
 impl Rewards {
     /// The policies of `draws` [samples](Self::sample), for an expert bound for `goal`. The weights
-    /// of `parameters` are not read. Samples without finite values are left out, since no expert
+    /// of `parameters` are not read, nor its dynamics where a component has its own.
+    /// Samples without finite values are left out, since no expert
     /// can hold them.
     pub fn policies(
         &self,
@@ -42,7 +42,7 @@ impl Rewards {
         draws: usize,
         seed: u64,
     ) -> Result<PolicyDraws, Error> {
-        mdp_core::Error::check_length("feature rows", self.conditional.rows(), features.rows())?;
+        mdp_core::Error::check_length("feature rows", self.rows(), features.rows())?;
         mdp_core::Error::check_length("pairs with features", mdp.pairs(), features.pairs())?;
         let outcomes = Environment { mdp, dynamics, features }.outcomes();
         mdp_core::Error::check_length(
@@ -54,21 +54,22 @@ impl Rewards {
         require((2..=most).contains(&draws), || {
             format!("{draws} draws were asked for; give 2 to {most}")
         })?;
-        let (by_row, probabilities) =
-            (features.reward_per_row(), dynamics.probabilities(&parameters.believed));
-        let run = |first: usize| {
+        let by_row = features.reward_per_row();
+        let run = |own: &[f64], samples: Vec<(usize, Vec<f64>)>| {
+            let probabilities = dynamics.probabilities(dynamics_or(own, &parameters.believed));
             let (mut solver, mut policies) = (Solver::new(mdp), Vec::new());
             solver.tolerance = 1e-4 * parameters.temperature;
-            for draw in first..draws.min(first + RUN) {
-                let rewards = by_row.rewards(&self.sample(seed, draw as u64));
+            for (_, sample) in samples {
+                let rewards = by_row.rewards(&sample);
                 let task = Task::new(&probabilities, &rewards, expert.backup);
                 let solution =
                     solver.solve(&Task { temperature: parameters.temperature, goal, ..task })?;
                 match solution.status {
                     SolveStatus::Solved => {
                         let policy = expert.policy(mdp, &solution.q, parameters);
-                        policies
-                            .push(policy.iter().map(|&probability| probability as f32).collect());
+                        policies.push(
+                            policy.iter().map(|probability| probability.ln() as f32).collect(),
+                        );
                     }
                     SolveStatus::Unbounded => {}
                     SolveStatus::Stalled => return Err(irl_grad::Error::Unsolved.into()),
@@ -76,21 +77,20 @@ impl Rewards {
             }
             Ok(policies)
         };
-        let runs: Vec<Result<Vec<Vec<f32>>, Error>> =
-            (0..draws).into_par_iter().step_by(RUN).map(run).collect();
+        let runs: Vec<Result<Vec<Vec<f32>>, Error>> = self.map_runs(seed, draws, run);
         let policies: Vec<_> =
             runs.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         if policies.len() < 2 {
             return Err(irl_grad::Error::NoFiniteValue.into());
         }
-        Ok(PolicyDraws { policies })
+        Ok(PolicyDraws { log_policies: policies })
     }
 }
 
 impl PolicyDraws {
     /// The number of draws with finite values.
     pub fn count(&self) -> usize {
-        self.policies.len()
+        self.log_policies.len()
     }
 
     /// For each pair, the interval that holds its probability with chance `level`.
@@ -111,12 +111,12 @@ impl PolicyDraws {
             let mean = sorted.iter().sum::<f64>() / count;
             Band { mean, low: quantile(0.5 - level / 2.0), high: quantile(0.5 + level / 2.0) }
         };
-        Ok((0..self.policies[0].len()).into_par_iter().map(band).collect())
+        Ok((0..self.log_policies[0].len()).into_par_iter().map(band).collect())
     }
 
     /// For each state of the model that the draws were made on, the share of probability that a
     /// drawn policy puts on other actions than the mean policy does. Zero is certainty.
-    pub fn doubt(&self, mdp: &Mdp) -> Vec<f64> {
+    pub fn total_variation(&self, mdp: &Mdp) -> Vec<f64> {
         let count = self.count() as f64;
         let deviation = |pair: usize| {
             let mean = self.of(pair).sum::<f64>() / count;
@@ -128,6 +128,6 @@ impl PolicyDraws {
     }
 
     fn of(&self, pair: usize) -> impl Iterator<Item = f64> {
-        self.policies.iter().map(move |policy| f64::from(policy[pair]))
+        self.log_policies.iter().map(move |policy| f64::from(policy[pair]).exp())
     }
 }

@@ -1,37 +1,54 @@
-//! What a fit has learned, and what it says about the rewards of any feature table.
+//! What a fit has learned: an equal mixture of Gaussians, each with its own kernel.
+//!
+//! The components share what the data say about the inducing rewards `u`, so only the first one's
+//! precision is stored. With `L` the Cholesky factor of a component's `Kuu`:
 //!
 //! ```text
-//! E[r] = offset + A m,    Cov(r) = A P^-1 A' + Krr - A A'
+//! u = offset + L z,    z ~ N(mean, P^-1),    P = I + W' (P_first - I) W,    W = L_first^-1 L / scale
 //! ```
 
-use irl_dense::{Matrix, View, dot};
+use irl_dense::{Cholesky, Matrix};
 use irl_grad::Features;
 use mdp_core::random_stream;
-use rayon::prelude::*;
+use rand::seq::index::sample_weighted;
 
 use crate::{
-    Covariance, Error, Inducing, Kernel,
-    conditional::{Conditional, columns},
-    error::require,
-    gaussian::{Gaussian, standard_normal},
-    kernel::Table,
+    Covariance, Error, Inducing, Kernel, Rewards, conditional::Conditional, error::require,
+    gaussian::Gaussian, kernel::Table, part::Part,
 };
+
+/// The most rows that [`Covariance::LowRank`] draws jointly.
+const ANCHORS: usize = 64;
+/// The precision that stands for a component without any spread.
+const CERTAIN: f64 = 1e24;
 
 /// A posterior over reward functions, as plain numbers that can be stored.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Posterior {
-    /// The prior's covariance.
-    pub kernel: Kernel,
     /// The prior's mean: zero, unless steps must cost something for values to be finite.
     pub offset: f64,
     /// The features of the inducing points, indexed `[point, feature]`.
     pub inducing: Vec<f64>,
+    /// The equally likely components.
+    pub components: Vec<Component>,
+    /// The lower triangle of the first component's precision, row by row. If it is empty, each
+    /// component is one draw of an exact posterior.
+    pub precision: Vec<f64>,
+    /// How other rewards are drawn, given those at the inducing points.
+    pub covariance: Covariance,
+}
+
+/// One component of a [`Posterior`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Component {
+    /// The prior's covariance.
+    pub kernel: Kernel,
     /// The mean of the whitened inducing rewards `z = chol(Kuu)^-1 (u - offset)`.
     pub mean: Vec<f64>,
-    /// The lower triangle of their precision, row by row.
-    pub precision: Vec<f64>,
-    /// How other rewards are drawn, given these.
-    pub covariance: Covariance,
+    /// What the rewards, and with them the kernel, were multiplied by.
+    pub scale: f64,
+    /// The probability of each outcome. Empty if the dynamics are known or held.
+    pub dynamics: Vec<f64>,
 }
 
 impl Posterior {
@@ -40,10 +57,15 @@ impl Posterior {
     /// `rows` names the row that each inducing point is, if any. Only such a row shares the part
     /// of the point's reward that features do not explain.
     pub fn predict(&self, features: &Features, rows: &[Option<usize>]) -> Result<Rewards, Error> {
-        let (table, count) = (Table::new(features), self.mean.len());
-        self.kernel.check(table.columns)?;
+        let table = Table::new(features);
+        let count = self.components.first().map_or(0, |first| first.mean.len());
+        self.components.iter().try_for_each(|each| each.kernel.check(table.columns))?;
         let is_whole = self.inducing.len() == count * table.columns
-            && self.precision.len() == count * (count + 1) / 2
+            && [0, count * (count + 1) / 2].contains(&self.precision.len())
+            && self
+                .components
+                .iter()
+                .all(|each| each.mean.len() == count && each.scale.is_normal())
             && rows.len() == count
             && self.offset.is_finite();
         require(is_whole, || format!("the posterior does not describe {count} inducing points"))?;
@@ -57,99 +79,75 @@ impl Posterior {
                 format!("row {row} is not inducing point {point}")
             })?;
         }
-        let entry = |i: usize, j: usize| self.precision[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)];
-        let q = Gaussian::new(self.mean.clone(), Matrix::from_fn(count, count, entry))?;
-        let mut conditional =
-            Conditional::new(self.kernel.clone(), self.offset, table, inducing, rows.to_vec())?;
-        conditional.set_covariance(self.covariance)?;
-        Ok(Rewards { conditional, q })
+        Rewards::new(Prediction::new(self.clone(), table, rows)?)
     }
 }
 
-/// A normal distribution.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Normal {
-    /// Its mean.
-    pub mean: f64,
-    /// Its standard deviation.
-    pub sd: f64,
-}
-
-/// The joint posterior of the rewards of a feature table's rows.
+/// A posterior placed on a feature table, from which each component's rewards can be worked out.
 #[derive(Clone, Debug)]
-pub struct Rewards {
-    pub(crate) conditional: Conditional,
-    pub(crate) q: Gaussian,
+pub(crate) struct Prediction {
+    /// Its inducing points are followed by the anchors: rows that follow the prior, given those.
+    pub posterior: Posterior,
+    pub rows: usize,
+    table: Vec<f64>,
+    /// The row that each inducing point or anchor is.
+    places: Vec<Option<usize>>,
+    /// The first component's `L`, and its `q`.
+    first: (Cholesky, Gaussian),
 }
 
-impl Rewards {
-    /// The mean of each row's reward.
-    pub fn mean(&self) -> Vec<f64> {
-        self.conditional.mean(&self.q.mean)
-    }
-
-    /// Each row's reward. Unless episodes can end, choices say nothing of a constant added to all
-    /// rewards, and its prior variance swamps these: see [`centred`](Self::centred).
-    pub fn raw(&self) -> Vec<Normal> {
-        let variances = self
-            .explained(&vec![0.0; self.q.mean.len()])
-            .into_iter()
-            .zip(&self.conditional.residual);
-        let normal = |(mean, (explained, residual)): (f64, (f64, &f64))| Normal {
-            mean,
-            sd: (explained + residual).sqrt(),
+impl Prediction {
+    fn new(mut posterior: Posterior, table: Table, rows: &[Option<usize>]) -> Result<Self, Error> {
+        let (Component { kernel, mean, .. }, count) = (&posterior.components[0], rows.len());
+        let inducing = Table { values: &posterior.inducing, rows: count, ..table };
+        let Conditional { factor, residual, .. } =
+            Conditional::new(kernel.clone(), posterior.offset, table, inducing, rows.to_vec())?;
+        let entry = |i: usize, j: usize| {
+            let stored = posterior.precision.get(i.max(j) * (i.max(j) + 1) / 2 + i.min(j));
+            stored.copied().unwrap_or(CERTAIN * f64::from(i == j))
         };
-        self.mean().into_iter().zip(variances).map(normal).collect()
+        let q = Gaussian::new(mean.clone(), Matrix::from_fn(count, count, entry))?;
+
+        let mut places = rows.to_vec();
+        if posterior.covariance == Covariance::LowRank && table.columns > 0 {
+            // Chosen by unexplained variance, they fall where many rows lie far from the inducing points.
+            let amount = ANCHORS.min(residual.iter().filter(|left| **left > 0.0).count());
+            let chosen =
+                sample_weighted(&mut random_stream(0, 0), table.rows, |row| residual[row], amount);
+            let anchors =
+                chosen.map_err(|_| Error::Indefinite("conditional covariance"))?.into_vec();
+            posterior.inducing.extend(table.select(&anchors));
+            places.extend(anchors.into_iter().map(Some));
+        }
+        Ok(Self {
+            posterior,
+            rows: table.rows,
+            table: table.values.to_vec(),
+            places,
+            first: (factor, q),
+        })
     }
 
-    /// Each row's reward less the average of all rows. What the inducing points leave unexplained
-    /// is taken as independent between rows.
-    pub fn centred(&self) -> Vec<Normal> {
-        let (means, residual) = (self.mean(), &self.conditional.residual);
-        let share = 1.0 / means.len() as f64;
-        let centre = self.conditional.pull_back(Matrix::full(means.len(), 1, share).as_ref());
-        let (level, common) =
-            (share * means.iter().sum::<f64>(), share * share * residual.iter().sum::<f64>());
-        let normal = |(row, explained): (usize, f64)| Normal {
-            mean: means[row] - level,
-            sd: (explained + (1.0 - 2.0 * share) * residual[row] + common).max(0.0).sqrt(),
-        };
-        self.explained(centre.col_as_slice(0)).into_iter().enumerate().map(normal).collect()
+    /// The numbers that one [`part`](Self::part) holds.
+    pub fn entries(&self) -> usize {
+        let side = if self.posterior.covariance == Covariance::Full { self.rows } else { 0 };
+        (self.rows + 3 * self.places.len()) * self.places.len() + side * side
     }
 
-    /// The reward of row `first` less that of row `second`. `None` if there is no such row.
-    pub fn contrast(&self, first: usize, second: usize) -> Option<Normal> {
-        let conditional = Some(&self.conditional).filter(|all| first.max(second) < all.rows())?;
-        let pairs = conditional.loadings_of(first).iter().zip(conditional.loadings_of(second));
-        let difference: Vec<f64> = pairs.map(|(first, second)| first - second).collect();
-        let residual = conditional.residual[first] + conditional.residual[second]
-            - 2.0 * conditional.residual_covariance(first, second);
-        let variance = dot(&difference, &self.q.factor.solve(&difference)) + residual;
-        Some(Normal { mean: dot(&difference, &self.q.mean), sd: variance.max(0.0).sqrt() })
-    }
-
-    /// Draw number `index` of every row's reward, from the sequence that `seed` names.
-    pub fn sample(&self, seed: u64, index: u64) -> Vec<f64> {
-        let mut rng = random_stream(seed, index);
-        let z = self.q.draw(standard_normal(self.q.mean.len(), 1, &mut rng).as_ref());
-        let noise = standard_normal(self.conditional.rows(), 1, &mut rng);
-        self.conditional.rewards(z.as_ref(), noise.as_ref()).col_as_slice(0).to_vec()
-    }
-
-    /// The variance of `(a - centre) . z` for each row `a` of `A`.
-    fn explained(&self, centre: &[f64]) -> Vec<f64> {
-        let of_block = |loadings: &Matrix| -> Vec<f64> {
-            let centred = loadings
-                - View::from_column_major_slice_with_stride(
-                    centre,
-                    centre.len(),
-                    loadings.ncols(),
-                    0,
-                );
-            columns(&self.q.factor.solve_lower(centred.as_ref()))
-                .map(|column| dot(column, column))
-                .collect()
-        };
-        self.conditional.blocks().flat_map_iter(of_block).collect()
+    pub fn part(&self, component: usize) -> Result<Part, Error> {
+        let Posterior { offset, inducing, components, precision, covariance } = &self.posterior;
+        let Component { kernel, mean, scale, .. } = &components[component];
+        let table = Table { values: &self.table, rows: self.rows, columns: kernel.inputs.len() };
+        let inducing = Table { values: inducing, rows: self.places.len(), ..table };
+        let mut conditional =
+            Conditional::new(kernel.clone(), *offset, table, inducing, self.places.clone())?;
+        conditional.set_covariance(*covariance)?;
+        let (factor, mut q) = (&self.first.0, self.first.1.clone());
+        if component > 0 && !precision.is_empty() {
+            let own = conditional.factor.lower().submatrix(0, 0, mean.len(), mean.len());
+            q = q.under(factor, (own * scale.recip()).as_ref())?;
+        }
+        q.mean.clone_from(mean);
+        Ok(Part { q: q.extended(self.places.len())?, conditional })
     }
 }

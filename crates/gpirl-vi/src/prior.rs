@@ -1,51 +1,70 @@
-//! The prior on the kernel's parameters, and the steps that learn them.
+//! The prior on the kernel's parameters.
 //!
-//! The logarithms of the two variances and, for each feature, the log precision and the warp's
-//! centre and log width have Gaussian priors. Without them the variance runs away on consistent
-//! demonstrations. They favour a large, smooth reward of few features and no warp, while the start
-//! lets every feature and every warp take hold. Nothing depends on a feature's unit.
+//! The logarithms of the variances and, for each feature, the log precision and the warp's centre
+//! and log width have Gaussian priors. Without them the variance runs away on consistent
+//! demonstrations. The start of a fit lets every feature and every warp take hold.
+//! Nothing depends on a feature's unit.
+
+use irl_dense::{Cholesky, apply};
+use irl_grad::Features;
+use mdp_core::random_stream;
 
 use crate::{
-    Input, Kernel,
-    kernel::{KernelSlopes, Table, variance},
+    Covariance, Error, Input, Kernel, KernelFit, Model, Settings,
+    gaussian::standard_normal,
+    kernel::{Table, VARIANCES, variance},
 };
 
-/// The median of `l0`, in units of the temperature squared.
-const VARIANCE: f64 = 25.0;
-/// The median of `v`, in the same units.
-const INDEPENDENT: f64 = 0.1;
-/// The median of a precision, over its start.
-const PRECISION: f64 = 0.135;
+/// The medians of the kernel's parameters, each with the standard deviation of its logarithm.
+struct Medians {
+    /// `l0`, `v` and `l1`, in units of the temperature squared.
+    variances: [[f64; 2]; VARIANCES],
+    /// A precision, over its start.
+    precision: [f64; 2],
+    /// A warp's width, in standard deviations of its feature.
+    width: [f64; 2],
+    /// The standard deviation of a warp's centre, in the same units.
+    centre: f64,
+}
+
+/// Few choices bound a reward's size only from below, so the prior allows for large ones.
+const MIXTURE: Medians = Medians {
+    variances: [[40.0, 1.2], [0.1, 1.5], [16.0, 1.2]],
+    precision: [1.0, 2.5],
+    width: [0.5, 2.5],
+    centre: 1.0,
+};
+/// Where no feature tells rows apart, `v` is all the variance between them.
+const FEATURELESS: Medians =
+    Medians { variances: [[25.0, 1.5], [4.0, 2.0], [0.0, 0.0]], ..MIXTURE };
+const DILKAS: Medians = Medians {
+    variances: [[25.0, 1.5], [0.1, 0.5], [0.0, 0.0]],
+    precision: [0.135, 3.0],
+    width: [4.0, 2.0],
+    centre: 2.0,
+};
 /// A warp's width at the start, in standard deviations of its feature.
 const FIRST_WIDTH: f64 = 0.5;
-/// Its median.
-const WIDTH: f64 = 4.0;
-/// The widest warp that is kept.
-const WIDEST_KEPT: f64 = 0.25;
 /// A rare feature counts as having this variance, or its precision would start far too high.
 const LEAST_VARIANCE: f64 = 1.0;
-/// How long Adam remembers slopes and their squares.
-const MEMORY: [f64; 2] = [0.7, 0.95];
 
-/// Learns a kernel by Adam.
+/// Independent normal distributions on a kernel's [coordinates](Kernel::coordinates).
 #[derive(Clone, Debug)]
-pub(crate) struct Learner {
-    coordinates: Vec<Coordinate>,
-    steps: i32,
+pub(crate) struct Prior {
+    /// The kernel that a fit starts from.
+    pub start: Kernel,
+    pub means: Vec<f64>,
+    /// Zero holds a coordinate.
+    pub sds: Vec<f64>,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Coordinate {
-    /// The prior's mean.
-    mean: f64,
-    /// The prior's standard deviation. Zero holds the coordinate.
-    spread: f64,
-    moments: [f64; 2],
-}
-
-impl Learner {
-    /// The kernel to start from, and its learner.
-    pub fn new(table: Table, warp: bool, temperature: f64) -> (Kernel, Self) {
+impl Prior {
+    pub fn new(table: Table, settings: &Settings) -> Self {
+        if let KernelFit::Held(kernel) = &settings.kernel {
+            let means = kernel.coordinates();
+            return Self { start: kernel.clone(), sds: vec![0.0; means.len()], means };
+        }
+        let warp = settings.kernel == KernelFit::Warped;
         let mut inputs: Vec<Input> = (0..table.columns)
             .map(|column| first_input(table.column(column).collect(), warp))
             .collect();
@@ -55,84 +74,83 @@ impl Learner {
         };
         let total: f64 = inputs.iter().enumerate().map(spread).sum();
         inputs.iter_mut().for_each(|input| input.precision /= total.max(LEAST_VARIANCE));
-        let unit = temperature * temperature;
-        let kernel = Kernel { variance: VARIANCE * unit, independent: INDEPENDENT * unit, inputs };
+        let medians = match settings.model {
+            Model::Dilkas => DILKAS,
+            Model::Mixture if total == 0.0 => FEATURELESS,
+            Model::Mixture => MIXTURE,
+        };
+        let variances =
+            medians.variances.map(|[median, sd]| [median * settings.temperature.powi(2), sd]);
+        let [variance, independent, rough] = variances.map(|[median, _]| median);
 
-        let mut priors = vec![[kernel.variance.ln(), 1.5], [kernel.independent.ln(), 0.5]];
-        for input in &kernel.inputs {
+        let mut priors = variances.map(|[median, sd]| [median.ln(), sd]).to_vec();
+        for input in &inputs {
             let (used, warped) =
                 (f64::from(input.precision > 0.0), f64::from(input.width.is_some()));
             priors.extend([
-                [(PRECISION * input.precision).ln(), 3.0 * used],
-                [input.centre, 2.0 * input.unit * warped],
-                [(WIDTH * input.unit).ln(), 2.0 * warped],
+                [(medians.precision[0] * input.precision).ln(), medians.precision[1] * used],
+                [input.centre, medians.centre * input.unit * warped],
+                [(medians.width[0] * input.unit).ln(), medians.width[1] * warped],
             ]);
         }
-        let coordinate = |[mean, spread]: [f64; 2]| Coordinate { mean, spread, moments: [0.0; 2] };
-        (kernel, Self { coordinates: priors.into_iter().map(coordinate).collect(), steps: 0 })
+        let (means, sds) = priors.into_iter().map(|[mean, sd]| (mean, sd)).unzip();
+        Self { start: Kernel { variance, independent, rough, inputs }, means, sds }
     }
 
-    /// The kernel without the warps that the data have not made into steps. Such a warp gains
-    /// little, and it flattens the ends of a trend.
-    pub fn pruned(&mut self, kernel: &Kernel) -> Kernel {
-        let mut kernel = kernel.clone();
-        for (input, own) in kernel.inputs.iter_mut().zip(self.coordinates[2..].chunks_exact_mut(3))
-        {
-            if input.width.take_if(|width| *width > WIDEST_KEPT * input.unit).is_some() {
-                (own[1].spread, own[2].spread) = (0.0, 0.0);
-            }
+    /// The coordinates that are not held.
+    pub fn free(&self) -> impl Iterator<Item = usize> {
+        (0..self.sds.len()).filter(|&at| self.sds[at] > 0.0)
+    }
+
+    /// The free coordinates of a kernel, in standard deviations from their means. A pruned warp has
+    /// its median width.
+    pub fn standardise(&self, kernel: &Kernel) -> Vec<f64> {
+        let coordinates = kernel.coordinates();
+        let scores = self.free().map(|at| (coordinates[at] - self.means[at]) / self.sds[at]);
+        scores.map(|score| if score.is_finite() { score } else { 0.0 }).collect()
+    }
+
+    /// The inverse of [`standardise`](Self::standardise).
+    pub fn kernel(&self, scores: &[f64]) -> Kernel {
+        let mut kernel = self.start.clone();
+        for (at, score) in self.free().zip(scores) {
+            kernel.set_coordinate(at, self.means[at] + self.sds[at] * score);
         }
         kernel
     }
 
-    /// The log density of the prior, less its highest value.
-    pub fn log_prior(&self, kernel: &Kernel) -> f64 {
-        let free =
-            self.coordinates.iter().zip(coordinates(kernel)).filter(|(own, _)| own.spread > 0.0);
-        free.map(|(own, x)| -0.5 * ((x - own.mean) / own.spread).powi(2)).sum()
+    /// The log density, less its highest value.
+    pub fn log_density(&self, kernel: &Kernel) -> f64 {
+        self.standardise(kernel).iter().map(|score| -score * score / 2.0).sum()
     }
 
-    /// Moves each coordinate by up to about `rate`, given the slopes of the ELBO.
-    pub fn step(&mut self, kernel: &Kernel, slopes: &KernelSlopes, rate: f64) -> Kernel {
-        self.steps += 1;
-        let slopes =
-            [slopes.log_variance, slopes.log_independent].into_iter().chain(slopes.inputs.concat());
-        let advance = |((own, x), slope): ((&mut Coordinate, f64), f64)| {
-            if own.spread == 0.0 {
-                return 0.0;
+    /// Drops the warps that the data have not made into steps, from the kernel and from the prior.
+    /// Such a warp gains little, and it flattens the ends of a trend.
+    pub fn prune(&mut self, kernel: &mut Kernel) {
+        for (input, sds) in kernel.inputs.iter_mut().zip(self.sds[VARIANCES..].chunks_exact_mut(3))
+        {
+            if !input.is_step() {
+                input.width = None;
+                sds[1..].fill(0.0);
             }
-            let slope = slope - (x - own.mean) / (own.spread * own.spread);
-            let [mean, square] = [0, 1].map(|order| {
-                let (moment, memory) = (&mut own.moments[order], MEMORY[order]);
-                *moment = memory * *moment + (1.0 - memory) * slope.powi(order as i32 + 1);
-                *moment / (1.0 - memory.powi(self.steps))
-            });
-            if square > 0.0 { rate * mean / square.sqrt() } else { 0.0 }
-        };
-        let moves: Vec<f64> =
-            self.coordinates.iter_mut().zip(coordinates(kernel)).zip(slopes).map(advance).collect();
-        let moved = |(input, moves): (&Input, &[f64])| Input {
-            precision: input.precision * moves[0].exp(),
-            // A sharp warp needs its centre placed finely.
-            centre: input.centre
-                + moves[1] * input.width.map_or(0.0, |width| width.min(input.unit)),
-            width: input.width.map(|width| width * moves[2].exp()),
-            ..*input
-        };
-        Kernel {
-            variance: kernel.variance * moves[0].exp(),
-            independent: kernel.independent * moves[1].exp(),
-            inputs: kernel.inputs.iter().zip(moves[2..].chunks_exact(3)).map(moved).collect(),
         }
     }
 }
 
-fn coordinates(kernel: &Kernel) -> impl Iterator<Item = f64> {
-    let of_input =
-        |input: &Input| [input.precision.ln(), input.centre, input.width.map_or(0.0, f64::ln)];
-    [kernel.variance.ln(), kernel.independent.ln()]
-        .into_iter()
-        .chain(kernel.inputs.iter().flat_map(of_input))
+/// The reward of each row, drawn with its kernel from the prior that these settings give.
+pub fn sample_prior(
+    features: &Features,
+    settings: &Settings,
+    seed: u64,
+) -> Result<Vec<f64>, Error> {
+    let (table, mut rng) = (Table::new(features), random_stream(seed, 0));
+    Covariance::Full.check(table.rows)?;
+    let prior = Prior::new(table, settings);
+    let kernel = prior.kernel(standard_normal(prior.free().count(), 1, &mut rng).col_as_slice(0));
+    kernel.check(table.columns)?;
+    let factor = Cholesky::new(kernel.among(kernel.points(table).as_ref()).as_ref())
+        .ok_or(Error::Indefinite("kernel matrix"))?;
+    Ok(apply(factor.lower(), standard_normal(table.rows, 1, &mut rng).col_as_slice(0)))
 }
 
 /// How a feature with these values first enters, at precision 1. A constant one is left out.

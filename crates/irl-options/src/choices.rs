@@ -99,11 +99,21 @@ choices! {
     }
     /// How rewards are drawn, given those at the inducing points.
     Covariance {
-        /// Each by itself (default)
+        /// Some jointly, and the rest each by itself given those (default)
         #[default]
+        LowRank = "low-rank",
+        /// Each by itself (default for the dilkas process)
         Diagonal = "diagonal",
         /// Jointly, which takes a matrix of rewards by rewards
         Full = "full",
+    }
+    /// The Gaussian process, and what its posterior averages over.
+    ProcessModel {
+        /// A smooth and a rough kernel, averaged over their parameters and over counted dynamics (default)
+        #[default]
+        Mixture = "mixture",
+        /// Dilkas's: one smooth kernel, with the dynamics held as counted
+        Dilkas = "dilkas",
     }
     /// What is done to a feature with more than two values before the kernel sees it.
     Warp {

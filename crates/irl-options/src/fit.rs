@@ -7,8 +7,8 @@ use irl_table::{Error, Mention, option};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Backup, Beliefs, Covariance, Errors, HeldOut, Method, Optimiser, Policy, Prior, Temperature,
-    Warp, WeightPrior, process, values,
+    Backup, Beliefs, Covariance, Errors, HeldOut, Method, Optimiser, Policy, Prior, ProcessModel,
+    Temperature, Warp, WeightPrior, process, values,
 };
 
 /// Each entry is its help, any `serde` attribute, its name and type, and what `clap` needs to know.
@@ -86,6 +86,8 @@ fit_options! {
     max_iterations: Option<usize>, flag(value_name = "N");
     /// The seed of starts, splits and resampling
     seed: Option<u64>, flag(value_name = "N");
+    /// The Gaussian process, and what its posterior averages over
+    process: Option<ProcessModel>, flag(help_heading = "gpirl");
     /// The states whose rewards are inferred directly (default: those that the data say most about)
     #[serde(deserialize_with = "process::labels", skip_serializing_if = "Vec::is_empty")]
     inducing: Vec<String>,
@@ -123,8 +125,12 @@ impl FitOptions {
         self.step_size.take_if(|_| own.optimiser == Some(Optimiser::Scoring));
         self.starts.take_if(|_| own.optimiser == Some(Optimiser::Paper));
         self.covariance.take_if(|_| leaves_gpirl);
+        self.process.take_if(|_| leaves_gpirl || !own.kernel.is_empty());
         if leaves_gpirl || !own.inducing.is_empty() || own.max_inducing.is_some() {
             (self.inducing, self.max_inducing) = (Vec::new(), None);
+        }
+        if own.process == Some(ProcessModel::Mixture) {
+            self.kernel.clear();
         }
         if leaves_gpirl || !own.kernel.is_empty() || own.warp == Some(Warp::Logistic) {
             (self.kernel, self.warp) = (Vec::new(), None);

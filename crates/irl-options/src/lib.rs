@@ -5,7 +5,9 @@ mod fit;
 mod process;
 mod values;
 
-pub use choices::{Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy, Prior, Warp};
+pub use choices::{
+    Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy, Prior, ProcessModel, Warp,
+};
 pub use fit::{FitOptions, Keep};
 pub use process::PosteriorOptions;
 use serde::Deserialize;

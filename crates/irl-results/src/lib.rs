@@ -13,6 +13,6 @@ pub use model::{
     Bits, Estimate, Interval, LogLikelihood, Model, OutcomeModel, Record, Reward, Score,
 };
 pub use posterior::{Band, Normal, Posterior};
-pub use process::{KernelFeature, Process, RewardEstimate, RewardLabel};
+pub use process::{Component, KernelFeature, Process, RewardEstimate, RewardLabel};
 pub use solved::{Plan, Solved};
 pub use warning::Warning;

@@ -16,10 +16,12 @@ pub struct Process {
     pub elbo: f64,
     /// Its Monte Carlo standard error.
     pub elbo_std_error: f64,
-    /// How each feature enters the kernel.
+    /// How each feature enters the most probable kernel.
     pub features: Vec<KernelFeature>,
-    /// The prior variance of the part of a reward that follows the features.
+    /// The prior variance of the part of a reward that follows the features smoothly.
     pub variance: f64,
+    /// The prior variance of the part that follows them roughly.
+    pub rough_variance: f64,
     /// The prior variance of the part that is each reward's own.
     pub independent_variance: f64,
     /// The inducing points.
@@ -28,12 +30,30 @@ pub struct Process {
     pub inducing_features: Vec<f64>,
     /// The prior mean of every reward.
     pub offset: f64,
-    /// The posterior mean at the inducing points, as `gpirl_vi::Posterior` holds it.
+    /// What the posterior is an equal mixture of. A model of format 1 has none: it is one Gaussian,
+    /// with the kernel above and `mean`, and is scored by its mean reward.
+    pub components: Vec<Component>,
+    /// The whitened mean at the inducing points, if there are no components.
     pub mean: Vec<f64>,
-    /// The posterior precision there, likewise.
+    /// The posterior precision there, as `gpirl_vi::Posterior` holds it.
     pub precision: Vec<f64>,
     /// How the other rewards are drawn, given those.
     pub covariance: Covariance,
+}
+
+/// One component of a [`Process`], as `gpirl_vi::Component` holds it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Component {
+    /// The smooth, the rough and the independent variance of its kernel.
+    pub variances: [f64; 3],
+    /// The precision, the centre and the width of each [feature](KernelFeature).
+    pub inputs: Vec<(f64, f64, Option<f64>)>,
+    /// The whitened mean at the inducing points.
+    pub mean: Vec<f64>,
+    /// What its rewards were multiplied by.
+    pub scale: f64,
+    /// The probability of each outcome of the model's dynamics in turn. Empty if those are held.
+    pub dynamics: Vec<f64>,
 }
 
 /// What earns a reward: a state, with an action if features belong to actions.

@@ -25,6 +25,8 @@ pub struct Agent<'a> {
     features: Features,
     /// The posterior of the rewards, whose mean the weights then are.
     pub(crate) process: Option<gpirl_vi::Rewards>,
+    /// Whether choices are scored by the mean of its policies.
+    pub(crate) scores_mean_policy: bool,
     warnings: Vec<Warning>,
 }
 
@@ -37,14 +39,15 @@ impl<'a> Agent<'a> {
         overrides: &Overrides,
     ) -> Result<Self, Error> {
         let (mut warnings, mut process) = (Vec::new(), None);
-        let (features, weights) = match model.map(|model| &model.reward) {
-            Some(Reward::Process(_)) if !overrides.weights.is_empty() => {
+        let (features, weights) = match model.map(|model| (model, &model.reward)) {
+            Some((_, Reward::Process(_))) if !overrides.weights.is_empty() => {
                 return Err(Error::input(
                     "a gpirl model has no weights to replace; change the features instead",
                 ));
             }
-            Some(Reward::Process(fitted)) => {
-                let mean = process.insert(process::apply(fitted, problem, &mut warnings)?).mean();
+            Some((model, Reward::Process(fitted))) => {
+                let mean =
+                    process.insert(process::apply(fitted, model, problem, &mut warnings)?).mean();
                 (
                     problem.environment().features.reward_per_row(),
                     centred_unless_ending(problem, mean),
@@ -53,7 +56,7 @@ impl<'a> Agent<'a> {
             None if overrides.weights.is_empty() => {
                 return Err(Error::input("there is no reward; give a model, or weights"));
             }
-            None | Some(Reward::Linear(_)) => (
+            None | Some((_, Reward::Linear(_))) => (
                 problem.environment().features.clone(),
                 linear(problem, model, &overrides.weights)?,
             ),
@@ -86,6 +89,7 @@ impl<'a> Agent<'a> {
             parameters,
             features,
             process,
+            scores_mean_policy: matches!(model.map(|model| &model.reward), Some(Reward::Process(fitted)) if !fitted.components.is_empty()),
             warnings,
         })
     }

@@ -5,7 +5,10 @@ use std::f64::consts::LN_2;
 use irl_baselines::{count_table, uniform};
 use mdp_core::Demonstrations;
 
-use crate::{Agent, Bits, Error, LogLikelihood, Score};
+use crate::{
+    Agent, Bits, DEFAULT_SEED, Error, LogLikelihood, Score, posterior::usual_draws,
+    process::explain_process,
+};
 
 impl Agent<'_> {
     /// Scores the problem's held-out demonstrations or, if it has none, its main ones.
@@ -23,10 +26,25 @@ impl Agent<'_> {
         scored: &Demonstrations,
         counted: Option<&Demonstrations>,
     ) -> Result<Score, Error> {
-        let log_likelihood =
+        let mut log_likelihood =
             irl_grad::log_likelihood(self.environment(), &self.expert, &self.parameters, scored)
                 .map(in_parts)
                 .map_err(|error| self.problem.explain(error))?;
+        if let Some(rewards) = self.process.as_ref().filter(|_| self.scores_mean_policy) {
+            let environment = self.problem.environment();
+            let goals = scored.steps().chunk_by(|a, b| a.goal == b.goal).count();
+            let draws = usual_draws(goals * environment.mdp.pairs());
+            log_likelihood.choices = rewards
+                .log_predictive(
+                    environment,
+                    &self.expert,
+                    &self.parameters,
+                    scored,
+                    draws,
+                    DEFAULT_SEED,
+                )
+                .map_err(|error| explain_process(self.problem, error))?;
+        }
         let (mdp, probabilities) = (self.environment().mdp, self.probabilities());
         let choices = scored.weighted_choices();
         let bits = |nats: f64| nats / LN_2 / choices;

@@ -16,16 +16,16 @@ pub use fit::fit;
 pub use irl_grad::{Monitor, Progress, UNWATCHED};
 pub use irl_options::{
     Backup, Beliefs, Covariance, DEFAULT_SEED, Errors, FitOptions, HeldOut, Keep, Method,
-    Optimiser, Overrides, Policy, PosteriorOptions, Prior, SimulateOptions, SolveOptions,
-    Temperature, Warp, WeightPrior,
+    Optimiser, Overrides, Policy, PosteriorOptions, Prior, ProcessModel, SimulateOptions,
+    SolveOptions, Temperature, Warp, WeightPrior,
 };
 pub use irl_problem::{
     Backdrop, Columns, Definition, FirstStep, Problem, Tables, UnseenActions, Vocabulary,
 };
 pub use irl_results::{
-    Band, Bits, Estimate, Failure, Interval, KernelFeature, LogLikelihood, Model, Normal,
-    OutcomeModel, Plan, Posterior, Process, Record, Reward, RewardEstimate, RewardLabel, Runaways,
-    Score, Solved, Warning,
+    Band, Bits, Component, Estimate, Failure, Interval, KernelFeature, LogLikelihood, Model,
+    Normal, OutcomeModel, Plan, Posterior, Process, Record, Reward, RewardEstimate, RewardLabel,
+    Runaways, Score, Solved, Warning,
 };
 pub use irl_table::{
     Cell, Column, Differences, Error, Fault, Frame, Gaps, Known, Labels, Message, Place, Rows,

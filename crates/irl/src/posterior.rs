@@ -39,9 +39,7 @@ impl<'a> Agent<'a> {
         let goal = problem
             .find_given(&options.goal)?
             .or_else(|| problem.goals_by_frequency().first().copied());
-        let draws = options
-            .draws
-            .unwrap_or((DRAWN_PAIRS / environment.mdp.pairs()).clamp(DRAWS[0], DRAWS[1]));
+        let draws = options.draws.unwrap_or(usual_draws(environment.mdp.pairs()));
         let level = options.level.unwrap_or(DEFAULT_LEVEL);
         let explain = |error| explain_process(problem, error);
         let policies = rewards
@@ -50,15 +48,17 @@ impl<'a> Agent<'a> {
         let bands = policies.bands(level).map_err(explain)?.into_iter().take(problem.mdp().pairs());
         let policy =
             bands.map(|band| Band { mean: band.mean, low: band.low, high: band.high }).collect();
-        let mut total_variation = policies.doubt(environment.mdp);
+        let mut total_variation = policies.total_variation(environment.mdp);
         total_variation.truncate(problem.mdp().states());
         Ok(Posterior {
             problem,
             rewards: reward_estimates(problem, rewards),
             centred: !problem.can_end(),
             contrast,
-            samples: (0..count as u64)
-                .map(|index| centred_unless_ending(problem, rewards.sample(seed, index)))
+            samples: rewards
+                .samples(seed, count)
+                .into_iter()
+                .map(|sample| centred_unless_ending(problem, sample))
                 .collect(),
             goal,
             level,
@@ -66,6 +66,11 @@ impl<'a> Agent<'a> {
             total_variation,
         })
     }
+}
+
+/// How many policies are drawn by default, if each has this many pairs.
+pub(crate) fn usual_draws(pairs: usize) -> usize {
+    (DRAWN_PAIRS / pairs.max(1)).clamp(DRAWS[0], DRAWS[1])
 }
 
 pub(crate) fn reward_estimates(problem: &Problem, rewards: &Rewards) -> Vec<RewardEstimate> {

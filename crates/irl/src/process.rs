@@ -4,12 +4,16 @@ use gpirl_vi::{Input, Kernel, Rewards};
 use irl_grad::Features;
 use rustc_hash::FxHashMap;
 
-use crate::{Covariance, Error, KernelFeature, Problem, Process, RewardLabel, Warning};
+use crate::{
+    Component, Covariance, Error, KernelFeature, Model, Problem, Process, RewardLabel, Warning,
+    transfer::outcome_probabilities,
+};
 
 /// The posterior of the problem's rewards. A row is an inducing point only if both its label
 /// and its features are that point's.
 pub(crate) fn apply(
     process: &Process,
+    model: &Model,
     problem: &Problem,
     warnings: &mut Vec<Warning>,
 ) -> Result<Rewards, Error> {
@@ -30,25 +34,57 @@ pub(crate) fn apply(
             "the model was fitted without features, and knows none of these states",
         ));
     }
-    let input = |&KernelFeature { precision, centre, unit, width, .. }| Input {
-        precision,
-        centre,
-        unit,
-        width,
-    };
     let posterior = gpirl_vi::Posterior {
-        kernel: Kernel {
-            variance: process.variance,
-            independent: process.independent_variance,
-            inputs: process.features.iter().map(input).collect(),
-        },
         offset: process.offset,
         inducing: process.inducing_features.clone(),
-        mean: process.mean.clone(),
+        components: components(process, model, problem)?,
         precision: process.precision.clone(),
         covariance: conditional(process.covariance),
     };
     posterior.predict(&features, &rows).map_err(|error| explain_process(problem, error))
+}
+
+/// The components, each with its dynamics carried over to the problem's outcomes.
+fn components(
+    process: &Process,
+    model: &Model,
+    problem: &Problem,
+) -> Result<Vec<gpirl_vi::Component>, Error> {
+    let single = [Component {
+        variances: [process.variance, process.rough_variance, process.independent_variance],
+        inputs: process
+            .features
+            .iter()
+            .map(|each| (each.precision, each.centre, each.width))
+            .collect(),
+        mean: process.mean.clone(),
+        scale: 1.0,
+        dynamics: Vec::new(),
+    }];
+    let mut drawn = Model { reward: crate::Reward::Linear(Vec::new()), ..model.clone() };
+    let component = |own: &Component| {
+        let input = |(&(precision, centre, width), feature): (_, &KernelFeature)| Input {
+            precision,
+            centre,
+            unit: feature.unit,
+            width,
+        };
+        let [variance, rough, independent] = own.variances;
+        let inputs = own.inputs.iter().zip(&process.features).map(input).collect();
+        let outcomes = drawn.dynamics.iter_mut().flat_map(|model| &mut model.outcomes);
+        outcomes.zip(&own.dynamics).for_each(|((_, estimate), value)| estimate.value = *value);
+        Ok(gpirl_vi::Component {
+            kernel: Kernel { variance, rough, independent, inputs },
+            mean: own.mean.clone(),
+            scale: own.scale,
+            dynamics: match own.dynamics.is_empty() {
+                true => Vec::new(),
+                false => outcome_probabilities(problem, Some(&drawn), &mut Vec::new())?.0,
+            },
+        })
+    };
+    let stored = if process.components.is_empty() { &single[..] } else { &process.components };
+    stored.iter().map(component).collect()
 }
 
 /// The problem's features, in the model's order.
@@ -97,6 +133,7 @@ pub(crate) fn explain_process(problem: &Problem, error: gpirl_vi::Error) -> Erro
 
 pub(crate) fn conditional(covariance: Covariance) -> gpirl_vi::Covariance {
     match covariance {
+        Covariance::LowRank => gpirl_vi::Covariance::LowRank,
         Covariance::Diagonal => gpirl_vi::Covariance::Diagonal,
         Covariance::Full => gpirl_vi::Covariance::Full,
     }

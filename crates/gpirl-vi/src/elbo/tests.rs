@@ -85,7 +85,7 @@ fn with_case(test: impl FnOnce(&mut Case)) {
     let input = |precision, centre, width| Input { precision, centre, unit: 1.2, width };
     let inputs =
         vec![input(0.6, 0.3, Some(0.7)), input(1.1, -0.2, Some(1.5)), input(0.4, 0.0, None)];
-    let kernel = Kernel { variance: 2.0, independent: 0.2, inputs };
+    let kernel = Kernel { variance: 2.0, rough: 0.7, independent: 0.2, inputs };
     let precision =
         gram(standard_normal(size, size, &mut rng).as_ref()) + Matrix::identity(size, size);
     let mean = standard_normal(size, 1, &mut rng).col_as_slice(0).to_vec();
@@ -124,16 +124,12 @@ fn covariance_gradient_matches_differences() {
 fn kernel_gradient_matches_differences() {
     with_case(|case| {
         let slopes = case.here().kernel_slopes(&case.conditional, case.table, &case.q);
-        case.check(slopes.log_variance, |kernel, _, _, step| kernel.variance *= step.exp());
-        case.check(slopes.log_independent, |kernel, _, _, step| kernel.independent *= step.exp());
-        for (at, [precision, centre, width]) in slopes.inputs.into_iter().enumerate() {
-            case.check(precision, |kernel, _, _, step| kernel.inputs[at].precision *= step.exp());
-            if let Some(now) = case.conditional.kernel.inputs[at].width {
-                case.check(width, |kernel, _, _, step| {
-                    kernel.inputs[at].width = Some(now * step.exp())
-                });
-                case.check(centre, |kernel, _, _, step| kernel.inputs[at].centre += step);
-            }
+        let coordinates = case.conditional.kernel.coordinates();
+        // The last input has no warp.
+        for at in 0..coordinates.len() - 2 {
+            case.check(slopes[at], |kernel, _, _, step| {
+                kernel.set_coordinate(at, coordinates[at] + step)
+            });
         }
     });
 }

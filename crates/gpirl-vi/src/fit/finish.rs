@@ -19,10 +19,11 @@ use rand::Rng;
 
 use super::{Estimate, Run, group_means, walls::Walls};
 use crate::{
-    Error, Rewards,
+    Error,
     conditional::{Conditional, columns},
     elbo::GROUP,
     gaussian::Gaussian,
+    part::Part,
 };
 
 /// The groups of draws in each half of the first round, and at most in half of any.
@@ -82,9 +83,9 @@ impl Run<'_> {
     /// Returns the posterior, its ELBO, and the share of draws without a finite value.
     pub(super) fn finish(
         &mut self,
-        Rewards { conditional, mut q }: Rewards,
+        Part { conditional, mut q }: Part,
         transitions: usize,
-    ) -> Result<(Rewards, Estimate, f64), Error> {
+    ) -> Result<(Part, Estimate, f64), Error> {
         let count = q.mean.len();
         let largest = (ROUND_WORK / (2 * GROUP * (transitions + count * count / 8)))
             .clamp(GROUPS[0], GROUPS[1]);
@@ -157,7 +158,7 @@ impl Run<'_> {
                 is_done = true;
             }
         };
-        Ok((Rewards { conditional, q }, elbo, unbounded))
+        Ok((Part { conditional, q }, elbo, unbounded))
     }
 
     fn half(

@@ -1,11 +1,15 @@
 //! The fit, in three stages: a Laplace approximation, natural-gradient steps on the Fisher matrix
 //! while the kernel is learned, and steps on the ELBO's own gradient under the final kernel.
+//! A [mixture] over kernels, or a sample of the [exact](crate::exact) posterior, then starts from that.
 //!
 //! Steps come from few draws, so any of them may be bad. A change is kept only if the ELBO is no
 //! lower after it than before, on the same fresh random numbers.
 
 mod finish;
 mod laplace;
+mod learner;
+mod mixture;
+mod sites;
 mod walls;
 mod warm_up;
 
@@ -14,26 +18,26 @@ use irl_grad::{
     Environment, Expert, Features, Likelihood, LogLikelihood, Monitor, Parameters, Progress,
     Status, UNWATCHED,
 };
+use irl_infer::Diagnostics;
+use learner::Learner;
 use mdp_core::{Demonstrations, random_stream};
 use rand::{Rng, rngs::ChaCha8Rng};
 use walls::Walls;
 
 use crate::{
-    Error, Inducing, Kernel, KernelFit, Posterior, Rewards, Settings,
+    Component, Error, Inducing, Kernel, KernelFit, Model, Posterior, Rewards, Settings,
     conditional::Conditional,
+    dynamics::Counts,
     elbo::{Draws, Evidence, GROUP, Noise},
+    exact::Density,
     gaussian::Gaussian,
     inducing::choose,
     kernel::{Table, variance},
-    prior::Learner,
+    prior::Prior,
 };
 
-/// Unknown dynamics are counted with this many imagined steps for each outcome.
-const PSEUDO_COUNT: f64 = 1.0;
 /// The most that one step moves a mean reward, in units of the temperature.
 const LONGEST_MOVE: f64 = 3.0;
-/// The groups of draws on which two posteriors are compared.
-const CHECKED_GROUPS: usize = 4;
 /// The groups of draws in a row that must cross no wall, and the most that are tried.
 const CLEAR_GROUPS: [usize; 2] = [8, 400];
 /// How far a converged fit may score below a uniform choice, in nats, as Monte Carlo error can make it.
@@ -48,16 +52,20 @@ pub struct Fit {
     pub rewards: Rewards,
     /// The row that each inducing point is.
     pub inducing: Vec<usize>,
+    /// The most probable kernel.
+    pub kernel: Kernel,
     /// How far each feature lowers the log correlation of two rewards, on average.
     pub relevance: Vec<f64>,
     /// The mean reward of each row as the weights, with the temperature and the counted dynamics.
     pub parameters: Parameters,
     /// The log-likelihood at the mean reward.
     pub log_likelihood: LogLikelihood,
-    /// The lower bound on the log evidence of the choices, given the kernel.
+    /// The lower bound on the log evidence of the choices, given the most probable kernel.
     pub elbo: Estimate,
     /// The share of the last draws that had no finite value, and were moved until they had.
     pub unbounded_share: f64,
+    /// Whether the draws can be trusted, if the exact posterior was sampled.
+    pub sampling: Option<Diagnostics>,
     /// Why the fit stopped.
     pub status: Status,
     /// Each stochastic step.
@@ -126,19 +134,14 @@ fn estimate(
     monitor: Monitor,
 ) -> Result<Fit, Error> {
     let table = Table::new(environment.features);
-    let count = settings.inducing.count(table.rows)?;
-    settings.covariance.check(table.rows)?;
+    let count = settings.check(table.rows)?;
     let expert = Expert::boltzmann(settings.backup);
-    let mut parameters = start(environment, &expert, demonstrations, settings.temperature)?;
-    let (kernel, learner) = match &settings.kernel {
-        KernelFit::Held(kernel) => (kernel.clone(), None),
-        learned => {
-            let (kernel, learner) =
-                Learner::new(table, *learned == KernelFit::Warped, settings.temperature);
-            (kernel, Some(learner))
-        }
-    };
-    kernel.check(table.columns)?;
+    let counts = Counts::new(environment, demonstrations)?;
+    let mut parameters =
+        start(environment, &expert, demonstrations, counts.mean.clone(), settings.temperature)?;
+    let prior = Prior::new(table, settings);
+    prior.start.check(table.columns)?;
+    let is_learned = !matches!(settings.kernel, KernelFit::Held(_));
 
     let by_row = environment.features.reward_per_row();
     let mut likelihood =
@@ -154,11 +157,53 @@ fn estimate(
         trace: Vec::new(),
         status: Status::Converged,
     };
-    let mut rewards = run.warm_up(kernel, learner, count)?;
-    rewards.conditional.set_covariance(settings.covariance)?;
+    let learner = is_learned.then(|| Learner::new(prior.clone()));
+    let mut fitted = run.warm_up(prior.start.clone(), learner, count)?;
+    fitted.conditional.set_covariance(settings.covariance)?;
     let goals = demonstrations.steps().chunk_by(|a, b| a.goal == b.goal).count();
-    let (rewards, elbo, unbounded_share) =
-        run.finish(rewards, goals * environment.mdp.entries())?;
+    let (fitted, elbo, unbounded_share) = run.finish(fitted, goals * environment.mdp.entries())?;
+
+    let (kernel, inducing) =
+        (fitted.conditional.kernel.clone(), fitted.conditional.inducing_rows());
+    let mut posterior = Posterior {
+        offset: run.offset,
+        inducing: table.select(&inducing),
+        components: vec![Component {
+            kernel: kernel.clone(),
+            mean: fitted.q.mean.clone(),
+            scale: 1.0,
+            dynamics: Vec::new(),
+        }],
+        precision: fitted.q.lower_precision(),
+        covariance: settings.covariance,
+    };
+    let mut sampling = None;
+    if let Some(draws) = settings.draws.filter(|_| run.is_running()) {
+        let density = Density {
+            table,
+            offset: run.offset,
+            prior: &prior,
+            counts: &counts,
+            sites: (fitted.conditional.factor.clone(), run.sites(&fitted)?.q),
+            likelihood: likelihood.clone(),
+            parameters: parameters.clone(),
+        };
+        run.status = Status::Cancelled;
+        if let Some((components, diagnostics)) =
+            density.sample(&prior.standardise(&kernel), draws, settings.seed, monitor)?
+        {
+            run.status = if diagnostics.are_good() { Status::Converged } else { Status::Unmixed };
+            (posterior.components, posterior.precision, sampling) =
+                (components, Vec::new(), Some(diagnostics));
+            parameters.real = mean_dynamics(&posterior.components);
+            parameters.believed = parameters.real.clone();
+        }
+    } else if is_learned && settings.model == Model::Mixture && run.is_running() {
+        let (components, q) = run.mixture(fitted, elbo.value, &prior, &counts)?;
+        (posterior.components, posterior.precision) = (components, q.lower_precision());
+    }
+    let places: Vec<_> = inducing.iter().copied().map(Some).collect();
+    let rewards = posterior.predict(environment.features, &places)?;
 
     parameters.weights = rewards.mean();
     let log_likelihood = likelihood.value(&parameters)?;
@@ -167,20 +212,9 @@ fn estimate(
     if run.is_running() && log_likelihood.choices < uniform - UNIFORM_SLACK {
         run.status = Status::Stalled;
     }
-    let Rewards { conditional, q } = &rewards;
-    let inducing = conditional.inducing_rows();
-    let posterior = Posterior {
-        kernel: conditional.kernel.clone(),
-        offset: conditional.offset,
-        inducing: table.select(&inducing),
-        mean: q.mean.clone(),
-        precision: (0..inducing.len())
-            .flat_map(|i| (0..=i).map(move |j| q.precision[(i, j)]))
-            .collect(),
-        covariance: settings.covariance,
-    };
     Ok(Fit {
-        relevance: posterior.kernel.relevance(table),
+        relevance: kernel.relevance(table),
+        kernel,
         log_likelihood,
         posterior,
         rewards,
@@ -188,16 +222,25 @@ fn estimate(
         parameters,
         elbo,
         unbounded_share,
+        sampling,
         status: run.status,
         trace: run.trace,
     })
 }
 
-/// The counted dynamics, and one reward for all rows under which values are finite.
+fn mean_dynamics(components: &[Component]) -> Vec<f64> {
+    let mean = |at: usize| {
+        components.iter().map(|each| each.dynamics[at]).sum::<f64>() / components.len() as f64
+    };
+    (0..components[0].dynamics.len()).map(mean).collect()
+}
+
+/// One reward for all rows under which values are finite.
 fn start(
     environment: Environment,
     expert: &Expert,
     demonstrations: &Demonstrations,
+    counted: Vec<f64>,
     temperature: f64,
 ) -> Result<Parameters, Error> {
     let features = environment.features;
@@ -207,7 +250,6 @@ fn start(
         expert,
         demonstrations,
     )?;
-    let counted = environment.count_dynamics(demonstrations, PSEUDO_COUNT)?;
     let mut parameters = Parameters { temperature, ..Parameters::new(vec![0.0], counted) };
     likelihood.find_feasible(&mut parameters, |_| false)?;
     likelihood.value(&parameters)?;
@@ -267,9 +309,11 @@ impl Run<'_> {
         &mut self,
         conditional: &Conditional,
         q: &Gaussian,
+        groups: usize,
         seed: u64,
     ) -> Result<Vec<f64>, Error> {
-        Ok(group_means(&self.draw(conditional, q, CHECKED_GROUPS, seed)?.bounds).collect())
+        let noise = Noise::new(conditional, groups, &mut random_stream(seed, 0));
+        Ok(group_means(&self.evidence.bounds(conditional, q, &noise)?).collect())
     }
 
     /// Narrows `q` until its draws stop crossing walls.

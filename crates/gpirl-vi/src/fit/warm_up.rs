@@ -11,10 +11,11 @@
 //! chosen under the kernel learned so far.
 
 use irl_dense::apply;
+use irl_infer::TargetError;
 use rand::Rng;
 
-use super::{Estimate, Run};
-use crate::{Error, Inducing, Kernel, Rewards, prior::Learner};
+use super::{Estimate, Run, learner::Learner};
+use crate::{Error, Inducing, Kernel, Model, part::Part};
 
 /// `rho` in the first climb.
 const NATURAL_STEP: f64 = 0.3;
@@ -23,8 +24,10 @@ const KERNEL_STEP: f64 = 0.15;
 /// The most inducing points for each climb of the kernel.
 const CLIMBING_POINTS: [usize; 2] = [64, 128];
 const WINDOW: usize = 15;
+/// The groups of draws on which two posteriors are compared.
+const CHECKED_GROUPS: usize = 4;
 /// A gain in one window that is too small to wait for, in nats.
-const SMALL_GAIN: f64 = 0.05;
+const SMALL_GAIN: f64 = 0.25;
 /// A climb ends after this many windows in a row without a clear gain.
 const PATIENCE: usize = 2;
 /// Steps under the final kernel, on the final inducing points.
@@ -37,102 +40,105 @@ impl Run<'_> {
         kernel: Kernel,
         mut learner: Option<Learner>,
         count: usize,
-    ) -> Result<Rewards, Error> {
+    ) -> Result<Part, Error> {
         let is_given = matches!(self.settings.inducing, Inducing::Rows(_));
         let grows = learner.is_some() && !is_given && count < self.table.rows;
         let [coarse, fine] =
             CLIMBING_POINTS.map(|most| if grows { count.min(most) } else { count });
         let rows = self.place(&kernel, &[], coarse)?;
         let conditional = self.conditional(kernel, &rows)?;
-        let mut rewards = Rewards { q: self.laplace(&conditional, None)?, conditional };
-        rewards = self.climb(rewards, &mut learner, 1.0)?;
-        if let Some(learner) = learner.as_mut().filter(|_| self.is_running()) {
-            rewards = self.prune(rewards, learner)?;
+        let mut part = Part { q: self.laplace(&conditional, None)?, conditional };
+        part = self.climb(part, &mut learner, 1.0)?;
+        let prunes = self.settings.model == Model::Dilkas && self.is_running();
+        if let Some(learner) = learner.as_mut().filter(|_| prunes) {
+            part = self.prune(part, learner)?;
         }
-        rewards = self.grow(rewards, fine)?;
-        rewards = self.climb(rewards, &mut learner, 0.5)?;
+        part = self.grow(part, fine)?;
+        part = self.climb(part, &mut learner, 0.5)?;
         if count > fine {
-            rewards = self.grow(rewards, count)?;
-            rewards = self.window(rewards, &mut None, 0.7, SETTLING_STEPS)?.0;
+            part = self.grow(part, count)?;
+            part = self.window(part, &mut None, 0.7, SETTLING_STEPS)?.0;
         }
-        Ok(rewards)
+        Ok(part)
     }
 
     /// Drops the wide warps, unless that lowers the objective.
-    fn prune(&mut self, rewards: Rewards, learner: &mut Learner) -> Result<Rewards, Error> {
+    fn prune(&mut self, part: Part, learner: &mut Learner) -> Result<Part, Error> {
         let mut simpler = learner.clone();
-        let kernel = simpler.pruned(&rewards.conditional.kernel);
-        if kernel == rewards.conditional.kernel {
-            return Ok(rewards);
+        let mut kernel = part.conditional.kernel.clone();
+        simpler.prior.prune(&mut kernel);
+        if kernel == part.conditional.kernel {
+            return Ok(part);
         }
         let seed = self.rng.next_u64();
-        let before = self.objectives(&rewards, Some(learner), seed)?;
-        let conditional = self.conditional(kernel, &rewards.conditional.inducing_rows())?;
-        let q = rewards.q.clone().under(&rewards.conditional.factor, &conditional.factor)?;
-        let pruned = self.better_of_laplace(Rewards { conditional, q })?;
+        let before = self.objectives(&part, Some(learner), seed)?;
+        let conditional = self.conditional(kernel, &part.conditional.inducing_rows())?;
+        let q = part.q.clone().under(&part.conditional.factor, conditional.factor.lower())?;
+        let pruned = self.better_of_laplace(Part { conditional, q })?;
         let gain = Estimate::of_gain(&before, &self.objectives(&pruned, Some(&simpler), seed)?);
         if gain.value < 0.0 {
-            return Ok(rewards);
+            return Ok(part);
         }
         *learner = simpler;
         Ok(pruned)
     }
 
     /// Adds inducing points until there are `count`.
-    fn grow(&mut self, rewards: Rewards, count: usize) -> Result<Rewards, Error> {
-        if rewards.q.mean.len() == count || !self.is_running() {
-            return Ok(rewards);
+    fn grow(&mut self, part: Part, count: usize) -> Result<Part, Error> {
+        if part.q.mean.len() == count || !self.is_running() {
+            return Ok(part);
         }
-        let Rewards { conditional, q } = rewards;
+        let Part { conditional, q } = part;
         let (kernel, kept) = (conditional.kernel.clone(), conditional.inducing_rows());
         drop(conditional);
         let rows = self.place(&kernel, &kept, count)?;
         let conditional = self.conditional(kernel, &rows)?;
-        self.better_of_laplace(Rewards { conditional, q: q.extended(count)? })
+        self.better_of_laplace(Part { conditional, q: q.extended(count)? })
     }
 
     /// The posterior, or the Laplace approximation near it if that has the higher ELBO.
-    fn better_of_laplace(&mut self, Rewards { conditional, q }: Rewards) -> Result<Rewards, Error> {
+    fn better_of_laplace(&mut self, Part { conditional, q }: Part) -> Result<Part, Error> {
         let (other, seed) = (self.laplace(&conditional, Some(&q.mean))?, self.rng.next_u64());
-        let before = self.bounds(&conditional, &q, seed)?;
-        let gain = Estimate::of_gain(&before, &self.bounds(&conditional, &other, seed)?);
-        Ok(Rewards { conditional, q: if gain.value > 0.0 { other } else { q } })
+        let before = self.bounds(&conditional, &q, CHECKED_GROUPS, seed)?;
+        let gain =
+            Estimate::of_gain(&before, &self.bounds(&conditional, &other, CHECKED_GROUPS, seed)?);
+        Ok(Part { conditional, q: if gain.value > 0.0 { other } else { q } })
     }
 
     fn climb(
         &mut self,
-        mut rewards: Rewards,
+        mut part: Part,
         learner: &mut Option<Learner>,
         mut pace: f64,
-    ) -> Result<Rewards, Error> {
+    ) -> Result<Part, Error> {
         let mut idle = 0;
         while self.is_running() && idle < PATIENCE {
             let gain;
-            (rewards, gain) = self.window(rewards, learner, pace, WINDOW)?;
+            (part, gain) = self.window(part, learner, pace, WINDOW)?;
             tracing::debug!(gain.value, gain.std_error, pace, walls = self.walls.count());
             idle = if gain.value > SMALL_GAIN + gain.std_error { 0 } else { idle + 1 };
             if gain.value < 0.0 {
                 pace /= 2.0;
             }
         }
-        Ok(rewards)
+        Ok(part)
     }
 
     /// Takes `count` steps and measures their gain. If it is negative they are undone.
     fn window(
         &mut self,
-        rewards: Rewards,
+        part: Part,
         learner: &mut Option<Learner>,
         pace: f64,
         count: usize,
-    ) -> Result<(Rewards, Estimate), Error> {
+    ) -> Result<(Part, Estimate), Error> {
         let seed = self.rng.next_u64();
-        let before = self.objectives(&rewards, learner.as_ref(), seed)?;
+        let before = self.objectives(&part, learner.as_ref(), seed)?;
         let (kernel, rows): (Kernel, _) =
-            (rewards.conditional.kernel.clone(), rewards.conditional.inducing_rows());
-        let (q, first_learner) = (rewards.q.clone(), learner.clone());
+            (part.conditional.kernel.clone(), part.conditional.inducing_rows());
+        let (q, first_learner) = (part.q.clone(), learner.clone());
         let mut gain = Estimate { value: f64::NEG_INFINITY, std_error: 0.0 };
-        match self.steps(rewards, learner, pace, count) {
+        match self.steps(part, learner, pace, count) {
             Ok(moved) => {
                 gain =
                     Estimate::of_gain(&before, &self.objectives(&moved, learner.as_ref(), seed)?);
@@ -140,49 +146,54 @@ impl Run<'_> {
                     return Ok((moved, gain));
                 }
             }
-            Err(error) if error.is_numerical() => {}
+            Err(error) if error.is_infeasible() => {}
             Err(error) => return Err(error),
         }
         *learner = first_learner;
-        Ok((Rewards { conditional: self.conditional(kernel, &rows)?, q }, gain))
+        Ok((Part { conditional: self.conditional(kernel, &rows)?, q }, gain))
     }
 
     /// Estimates of the ELBO plus the kernel's log prior.
     fn objectives(
         &mut self,
-        Rewards { conditional, q }: &Rewards,
+        Part { conditional, q }: &Part,
         learner: Option<&Learner>,
         seed: u64,
     ) -> Result<Vec<f64>, Error> {
-        let log_prior = learner.map_or(0.0, |learner| learner.log_prior(&conditional.kernel));
-        Ok(self.bounds(conditional, q, seed)?.iter().map(|bound| bound + log_prior).collect())
+        let log_prior =
+            learner.map_or(0.0, |learner| learner.prior.log_density(&conditional.kernel));
+        Ok(self
+            .bounds(conditional, q, CHECKED_GROUPS, seed)?
+            .iter()
+            .map(|bound| bound + log_prior)
+            .collect())
     }
 
     fn steps(
         &mut self,
-        mut rewards: Rewards,
+        mut part: Part,
         learner: &mut Option<Learner>,
         pace: f64,
         count: usize,
-    ) -> Result<Rewards, Error> {
+    ) -> Result<Part, Error> {
         let (rho, first_walls) = (NATURAL_STEP * pace, self.walls.count());
         for _ in 0..count {
             let seed = self.rng.next_u64();
-            let draws = self.draw(&rewards.conditional, &rewards.q, 1, seed)?;
+            let draws = self.draw(&part.conditional, &part.q, 1, seed)?;
             if !self.may_step(
                 "learning",
-                &rewards.conditional,
-                &rewards.q,
+                &part.conditional,
+                &part.q,
                 Estimate::of(&draws.bounds).value,
             ) {
                 break;
             }
-            let (Rewards { mut conditional, mut q }, known) = (rewards, self.walls.count());
+            let (Part { mut conditional, mut q }, known) = (part, self.walls.count());
             self.walls.detect(&conditional, &q, &draws);
             if self.walls.count() > known {
                 // The slopes beyond a wall would throw the step.
                 q = q.narrowed(&self.walls.information(&conditional, known))?;
-                rewards = Rewards { conditional, q };
+                part = Part { conditional, q };
                 continue;
             }
             let kernel = learner.as_mut().map(|learner| {
@@ -201,13 +212,13 @@ impl Run<'_> {
                 let (rows, old) = (conditional.inducing_rows(), conditional.factor.clone());
                 drop(conditional);
                 conditional = self.conditional(kernel, &rows)?;
-                q = q.under(&old, &conditional.factor)?;
+                q = q.under(&old, conditional.factor.lower())?;
             }
-            rewards = Rewards { conditional, q };
+            part = Part { conditional, q };
         }
         if self.walls.count() > first_walls {
-            rewards.q = self.clear_of_walls(&rewards.conditional, rewards.q)?;
+            part.q = self.clear_of_walls(&part.conditional, part.q)?;
         }
-        Ok(rewards)
+        Ok(part)
     }
 }

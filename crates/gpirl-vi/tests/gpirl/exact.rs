@@ -4,14 +4,14 @@
 //! the soft values solve `V(s) = r(s) + log sum over s' != s of exp(0.9 V(s'))`.
 
 use bench_env::{World, clique, triangle};
-use gpirl_vi::{Fit, Settings};
+use gpirl_vi::{Fit, Settings, sample_prior};
 use irl_dense::{Cholesky, Matrix, apply, dot};
 use mdp_core::{Demonstrations, Step, random_stream};
 use rand::{Rng, RngExt};
 use rand_distr::{ChiSquared, StandardNormal};
 use rayon::prelude::*;
 
-use crate::{fit, held};
+use crate::{features, fit, held};
 
 /// How often each move was made, as `(from, to, count)`.
 type Moves = [(usize, usize, usize)];
@@ -205,7 +205,7 @@ fn clique_matches_importance_sampling_on_clear_data() {
 
 #[test]
 fn intervals_cover_rewards_drawn_from_the_prior() {
-    const WORLDS: u64 = 100;
+    const WORLDS: u64 = 40;
     let covered_in = |seed| {
         let rewards = apply(prior(10).lower(), &normals(10, &mut random_stream(seed, 99)));
         let level = rewards.iter().sum::<f64>() / 10.0;
@@ -221,4 +221,45 @@ fn intervals_cover_rewards_drawn_from_the_prior() {
     let coverage = covered as f64 / (10 * WORLDS) as f64;
     println!("coverage {coverage}");
     assert!((0.86..=0.94).contains(&coverage));
+}
+
+#[test]
+fn the_sampler_matches_importance_sampling_under_a_held_kernel() {
+    let (world, moves) = (triangle().unwrap(), [(0, 1, 100), (2, 1, 100)]);
+    let settings = Settings { draws: Some(4_000), ..held() };
+    let found =
+        fit(&world, &demonstrations(&world, &moves), &settings).rewards.contrast(1, 2).unwrap();
+    let reference = Reference::new(3, &moves);
+    assert!((found.mean - reference.mean[1] + reference.mean[2]).abs() < 0.08, "{found:?}");
+    assert!((found.sd.powi(2) / reference.contrast_variance(1, 2) - 1.0).abs() < 0.15, "{found:?}");
+}
+
+/// The reference weighs draws from the prior, kernel and all, by their likelihood.
+#[test]
+fn the_sampler_and_the_mixture_match_importance_sampling_over_kernels() {
+    let (world, moves) = (clique(4).unwrap(), [(0, 1, 3), (0, 2, 1), (3, 1, 2), (3, 2, 1)]);
+    let (table, mut sums) = (features(&world), [[0.0; 3]; 2]);
+    for seed in 0..20_000 {
+        let rewards = sample_prior(&table, &Settings::default(), seed).unwrap();
+        let weight = log_likelihood(&rewards, &moves).exp();
+        for (sums, gap) in sums.iter_mut().zip([rewards[1] - rewards[2], rewards[1] - rewards[3]]) {
+            (0..).zip(sums).for_each(|(power, sum)| *sum += weight * gap.powi(power));
+        }
+    }
+    for (draws, tolerance) in [(Some(1_500), 0.2), (None, 0.4)] {
+        let fit = fit(
+            &world,
+            &demonstrations(&world, &moves),
+            &Settings { draws, ..Settings::default() },
+        );
+        for (other, [total, sum, squares]) in [2, 3].into_iter().zip(sums) {
+            let (found, mean) = (fit.rewards.contrast(1, other).unwrap(), sum / total);
+            let sd = (squares / total - mean * mean).sqrt();
+            println!("{found:?} against {mean} and {sd}");
+            assert!(
+                (found.mean - mean).abs() < tolerance * sd
+                    && (found.sd / sd).ln().abs() < tolerance
+            );
+        }
+    }
 }

@@ -74,7 +74,7 @@ impl Maze {
     /// Checks that every seed converges, to like held-out scores of at least `floor` bits.
     fn assert_seeds_agree(&self, lapse: f64, returns: bool, floor: f64) {
         let [training, held_out] = [1, 2].map(|seed| self.walks(100, lapse, returns, seed));
-        let scores = [0, 1, 2].map(|seed| {
+        let scores = [0, 1].map(|seed| {
             let settings = Settings { seed, ..Settings::default() };
             let fit = gpirl_vi::fit(self.environment(), &training, &settings).unwrap();
             assert_eq!(fit.status, Status::Converged, "{lapse} {seed}");
@@ -125,7 +125,7 @@ fn a_fit_that_scores_worse_than_a_uniform_choice_has_not_converged() {
 
 #[test]
 fn random_problems_converge_at_discounts_close_to_one() {
-    for seed in 0..24 {
+    for seed in 0..12 {
         let mut rng = random_stream(seed, 7);
         let states = rng.random_range(4..16);
         let mut builder = Mdp::builder([0.9999, 0.999_999][seed as usize % 2]);

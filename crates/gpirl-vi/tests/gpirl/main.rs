@@ -4,6 +4,7 @@ mod awkward;
 mod benchmarks;
 mod exact;
 mod goal_directed;
+mod mixture;
 mod queries;
 
 use bench_env::World;

@@ -75,8 +75,8 @@ fn the_policy_is_least_certain_where_nothing_was_seen() {
         .rewards
         .policies(environment(&world, &features), &expert, &fit.parameters, None, 2_000, 0)
         .unwrap();
-    let (band, doubt) = (draws.bands(0.9).unwrap()[0], draws.doubt(&world.mdp));
+    let (band, variation) = (draws.bands(0.9).unwrap()[0], draws.total_variation(&world.mdp));
     // The binomial interval is 0.75 give or take 0.071.
     assert!((band.low - 0.675).abs() < 0.015 && (band.high - 0.815).abs() < 0.015, "{band:?}");
-    assert!(doubt[1].min(doubt[2]) > 3.0 * doubt[0], "{doubt:?}");
+    assert!(variation[1].min(variation[2]) > 3.0 * variation[0], "{variation:?}");
 }

@@ -18,12 +18,41 @@ fn a_saved_posterior_gives_back_the_fit() {
     assert_near(number(&posterior, "/contrast/mean"), mean("3") - mean("1"), 1e-9);
     let samples = (0..2000).map(|index| number(&posterior, &format!("/samples/3/{index}")));
     assert_near(samples.sum::<f64>() / 2000.0, mean("3"), 0.1 * number(&fit, "/rewards/3/sd"));
+    // With so many choices, the mean policy is close to the policy of the mean reward.
     let score = sandbox.json("evaluate . --model model.irl");
     assert_near(
         number(&score, "/log_likelihood/total"),
         number(&fit, "/log_likelihood/total"),
-        1e-5,
+        0.5,
     );
+}
+
+#[test]
+fn few_choices_are_scored_by_the_mean_policy() {
+    let sandbox = Sandbox::empty();
+    sandbox.done("example objectworld . --size 6 --episodes 2");
+    sandbox.done(FIT);
+    sandbox.write("demonstrations.csv", "episode,state,action\n0,14,north\n");
+    let score = number(&sandbox.json("evaluate . --model model.irl"), "/log_likelihood/choices");
+    let mean = number(&sandbox.json("posterior . --model model.irl"), "/policy/14/north/mean");
+    assert_near(score, mean.ln(), 1e-3);
+}
+
+#[test]
+fn only_the_model_of_dilkas_holds_its_kernel_and_dynamics() {
+    let sandbox = Sandbox::with("machines");
+    let [mixture, dilkas] =
+        ["", "--process dilkas"].map(|flag| sandbox.json(&format!("{FIT} {flag}")));
+    assert!(
+        number(&mixture, "/kernel/components") > 10.0
+            && number(&mixture, "/kernel/rough_variance") > 0.0
+    );
+    assert!(
+        number(&dilkas, "/kernel/components") == 1.0
+            && number(&dilkas, "/kernel/rough_variance") == 0.0
+    );
+    let warns = |fit: &serde_json::Value| fit["warnings"].to_string().contains("then held");
+    assert!(warns(&dilkas) && !warns(&mixture));
 }
 
 #[test]
@@ -103,6 +132,7 @@ fn what_cannot_be_done_is_refused() {
         "fit . --method gpirl --kernel 5",
         "fit . --method gpirl --kernel 0,1",
         "fit . --method gpirl --kernel 5,1 --warp logistic",
+        "fit . --method gpirl --kernel 5,1 --process mixture",
         "solve . --model model.irl --weights sun=1",
         "posterior . --model linear.irl",
         "posterior . --model model.irl --contrast 1",

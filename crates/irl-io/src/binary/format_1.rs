@@ -142,6 +142,8 @@ impl From<Process<'_>> for irl::Process {
             elbo_std_error: process.elbo_std_error,
             features: converted(process.features),
             variance: process.variance,
+            rough_variance: 0.0,
+            components: Vec::new(),
             independent_variance: process.independent_variance,
             inducing: converted(process.inducing),
             inducing_features: process.inducing_features,

@@ -23,7 +23,8 @@ use super::{
 };
 
 /// The sections that change predictions, and that this version applies.
-const PREDICTIVE: &[&str] = &["expert", "weights", "kernel", "inducing", "dynamics", "beliefs"];
+const PREDICTIVE: &[&str] =
+    &["expert", "weights", "kernel", "inducing", "mixture", "dynamics", "beliefs"];
 
 #[derive(Serialize, Deserialize)]
 struct Expert<'a> {
@@ -49,6 +50,21 @@ struct Inducing<'a> {
     precision: Vec<f64>,
     covariance: &'a str,
     centred: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Mixture {
+    rough_variance: f64,
+    components: Vec<Component>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Component {
+    variances: [f64; 3],
+    inputs: Vec<(f64, f64, Option<f64>)>,
+    mean: Vec<f64>,
+    scale: f64,
+    dynamics: Vec<f64>,
 }
 
 /// What a Gaussian process says of the problem that it was fitted to.
@@ -155,6 +171,21 @@ fn write_process(file: &mut Writer, process: &Process) -> Result<(), Error> {
         centred: process.centred,
     };
     file.put("inducing", Predictive, inducing)?;
+    if !process.components.is_empty() {
+        let stored = |irl::Component { variances, inputs, mean, scale, dynamics }| Component {
+            variances,
+            inputs,
+            mean,
+            scale,
+            dynamics,
+        };
+        let components = process.components.iter().cloned().map(stored).collect();
+        file.put(
+            "mixture",
+            Predictive,
+            Mixture { rough_variance: process.rough_variance, components },
+        )?;
+    }
     let estimates = converted(&process.rewards);
     let least_certain = process.least_certain.iter().map(|(state, by)| (&**state, *by)).collect();
     file.put("rewards", Diagnostic, Rewards { estimates, least_certain, elbo, elbo_std_error })
@@ -164,6 +195,14 @@ fn read_process(file: &mut Reader) -> Result<Process, String> {
     let kernel: Kernel = file.require("kernel")?;
     let inducing: Inducing = file.require("inducing")?;
     let rewards: Rewards = file.require("rewards")?;
+    let mixture: Mixture = file.take("mixture")?.unwrap_or_default();
+    let restored = |Component { variances, inputs, mean, scale, dynamics }| irl::Component {
+        variances,
+        inputs,
+        mean,
+        scale,
+        dynamics,
+    };
     Ok(Process {
         rewards: converted(rewards.estimates),
         centred: inducing.centred,
@@ -172,6 +211,8 @@ fn read_process(file: &mut Reader) -> Result<Process, String> {
         elbo_std_error: rewards.elbo_std_error,
         features: converted(kernel.features),
         variance: kernel.variance,
+        rough_variance: mixture.rough_variance,
+        components: mixture.components.into_iter().map(restored).collect(),
         independent_variance: kernel.independent_variance,
         inducing: converted(inducing.labels),
         inducing_features: inducing.features,

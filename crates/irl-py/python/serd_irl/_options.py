@@ -51,9 +51,10 @@ class FitOptions(Run, total=False):
     starts: int | None
     max_iterations: int | None
     seed: int | None
+    process: Literal["mixture", "dilkas"] | None
     inducing: Iterable[Hashable] | None
     max_inducing: int | None
-    covariance: Literal["diagonal", "full"] | None
+    covariance: Literal["low-rank", "diagonal", "full"] | None
     kernel: Sequence[float] | None
     warp: Literal["logistic", "none"] | None
 

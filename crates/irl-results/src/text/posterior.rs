@@ -27,7 +27,7 @@ impl Process {
         if !features.is_empty() {
             sections.push(aligned(header, 1, features.into_iter().map(feature), IN_JSON));
         }
-        sections.extend(doubt_table(&self.least_certain));
+        sections.extend(variation_table(&self.least_certain));
         sections.push(format!(
             "ELBO {:.2} (Monte Carlo error {:.2}), with {}\n",
             self.elbo,
@@ -49,14 +49,16 @@ impl Process {
         let input = |&KernelFeature { precision, centre, unit, width, .. }: &KernelFeature| json!({ "precision": precision, "centre": centre, "unit": unit, "width": width });
         let kernel = json!({
             "variance": self.variance,
+            "rough_variance": self.rough_variance,
             "independent_variance": self.independent_variance,
             "features": by_feature(input),
             "inducing_points": self.inducing.len(),
+            "components": self.components.len().max(1),
         });
         [
             ("centred", self.centred.into()),
             ("relevance", by_feature(|feature| feature.relevance.into()).into()),
-            ("least_certain", doubt_json(&self.least_certain)),
+            ("least_certain", variation_json(&self.least_certain)),
             ("elbo", json!({ "estimate": self.elbo, "std_error": self.elbo_std_error })),
             ("kernel", kernel),
         ]
@@ -117,7 +119,7 @@ impl Posterior<'_> {
             "centred": self.centred,
             "level": self.level,
             "policy": policy,
-            "least_certain": doubt_json(&self.least_certain()),
+            "least_certain": variation_json(&self.least_certain()),
         });
         if let Some(goal) = self.goal {
             object["goal"] = self.problem.state_label(goal as usize).into();
@@ -161,12 +163,12 @@ fn reward_table(rewards: &[RewardEstimate], centred: bool) -> String {
     aligned(&[labels, &numbers].concat(), labels.len(), shown.into_iter().map(row), IN_JSON) + &note
 }
 
-fn doubt_table(states: &[(String, f64)]) -> Option<String> {
+fn variation_table(states: &[(String, f64)]) -> Option<String> {
     let rows = states.iter().map(|(state, doubt)| vec![state.clone(), format!("{doubt:.3}")]);
     (!states.is_empty()).then(|| aligned(&["least certain state", "doubt"], 1, rows, IN_JSON))
 }
 
-fn doubt_json(states: &[(String, f64)]) -> Value {
+fn variation_json(states: &[(String, f64)]) -> Value {
     states.iter().map(|(state, doubt)| json!({ "state": state, "doubt": doubt })).collect()
 }
 

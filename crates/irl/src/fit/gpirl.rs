@@ -8,8 +8,8 @@ use irl_table::{message, option, quoted};
 
 use super::{Job, resolve::held_temperature};
 use crate::{
-    Agent, Backup, Covariance, Error, FitOptions, KernelFeature, Model, Overrides,
-    PosteriorOptions, Problem, Process, Record, Reward, Warning, Warp,
+    Agent, Backup, Component, Covariance, Error, FitOptions, KernelFeature, Model, Overrides,
+    PosteriorOptions, Problem, Process, ProcessModel, Record, Reward, Warning, Warp,
     posterior::reward_estimates,
     process::{conditional, explain_process, reward_labels},
     transfer::model_names,
@@ -21,12 +21,25 @@ pub(super) fn settings(
     backup: Backup,
     seed: u64,
 ) -> Result<Settings, Error> {
+    let held = take(&mut options.kernel);
+    let (model, usual_covariance) = match (options.process.take(), held.is_empty()) {
+        (None | Some(ProcessModel::Mixture), true) => {
+            (gpirl_vi::Model::Mixture, Covariance::LowRank)
+        }
+        (Some(ProcessModel::Mixture), false) => {
+            let cause = "a held kernel leaves nothing to average over; leave out ";
+            return Err(Error::input(message![cause, option("kernel"), " or ", option("process")]));
+        }
+        _ => (gpirl_vi::Model::Dilkas, Covariance::Diagonal),
+    };
     Ok(Settings {
         backup: backup.into(),
         temperature: held_temperature(options)?,
-        kernel: kernel(problem, &take(&mut options.kernel), options.warp.take())?,
+        model,
+        kernel: kernel(problem, &held, options.warp.take())?,
+        draws: None,
         inducing: inducing(problem, &take(&mut options.inducing), options.max_inducing.take())?,
-        covariance: conditional(options.covariance.take().unwrap_or_default()),
+        covariance: conditional(options.covariance.take().unwrap_or(usual_covariance)),
         max_iterations: options.max_iterations.take().unwrap_or(Settings::default().max_iterations),
         seed,
     })
@@ -111,8 +124,20 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
 
 /// The posterior by label, still without what it says of this problem.
 fn process(problem: &Problem, fit: &Fit) -> Process {
-    let gpirl_vi::Posterior { kernel, offset, inducing, mean, precision, covariance } =
+    let gpirl_vi::Posterior { offset, inducing, components, precision, covariance } =
         fit.posterior.clone();
+    let kernel = &fit.kernel;
+    let component = |gpirl_vi::Component { kernel, mean, scale, dynamics }| Component {
+        variances: [kernel.variance, kernel.rough, kernel.independent],
+        inputs: kernel
+            .inputs
+            .iter()
+            .map(|input| (input.precision, input.centre, input.width))
+            .collect(),
+        mean,
+        scale,
+        dynamics,
+    };
     let total = fit.relevance.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let feature = |(column, &Input { precision, centre, unit, width })| KernelFeature {
         name: problem.feature_names().get(column).into(),
@@ -131,13 +156,16 @@ fn process(problem: &Problem, fit: &Fit) -> Process {
         elbo_std_error: fit.elbo.std_error,
         features: kernel.inputs.iter().enumerate().map(feature).collect(),
         variance: kernel.variance,
+        rough_variance: kernel.rough,
         independent_variance: kernel.independent,
         inducing: fit.inducing.iter().map(|&row| labels[row].clone()).collect(),
         inducing_features: inducing,
         offset,
-        mean,
+        components: components.into_iter().map(component).collect(),
+        mean: Vec::new(),
         precision,
         covariance: match covariance {
+            gpirl_vi::Covariance::LowRank => Covariance::LowRank,
             gpirl_vi::Covariance::Diagonal => Covariance::Diagonal,
             gpirl_vi::Covariance::Full => Covariance::Full,
         },
@@ -154,7 +182,7 @@ fn warnings(Job { problem, training, .. }: Job, fit: &Fit) -> Vec<Warning> {
     }
     if let Some(models) = problem.environment().dynamics.models() {
         let unseen = models.unobserved(problem.environment().mdp, training);
-        if models.outcomes() > models.models() {
+        if models.outcomes() > models.models() && fit.posterior.components[0].dynamics.is_empty() {
             warnings.push(Warning::DynamicsHeld);
         }
         if !unseen.is_empty() {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use bench_env::{Reward, World, clique, triangle};
-use gpirl_vi::{Fit, Kernel, KernelFit, Normal, Settings};
+use gpirl_vi::{Fit, Kernel, KernelFit, Model, Normal, Settings};
 use irl_grad::{Environment, Status};
 use irl_report::{Axis, Chart, Mark, Point, Series};
 use mdp_core::{Demonstrations, Step};
@@ -24,7 +24,11 @@ pub fn run(study: &Study) -> Result<Section> {
     let split = [(0, 1), (0, 1), (0, 1), (0, 2), (2, 1), (2, 1), (2, 1), (2, 0)];
     let course = convergence(
         &triangle,
-        &fit(&triangle, &clear(1), &Settings { seed, ..Settings::default() })?,
+        &fit(
+            &triangle,
+            &clear(1),
+            &Settings { model: Model::Dilkas, seed, ..Settings::default() },
+        )?,
     )?;
 
     let mut amounts = Table::new(

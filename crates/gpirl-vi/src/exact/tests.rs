@@ -1,0 +1,59 @@
+//! The density's gradient against central differences.
+
+use irl_dense::gram;
+use irl_grad::{Environment, Expert, Features};
+use mdp_core::{Backup, random_stream};
+
+use super::*;
+use crate::{Settings, gaussian::standard_normal};
+
+#[test]
+fn gradient_matches_differences() {
+    let world = bench_env::binaryworld(3, 1).unwrap();
+    let demonstrations = world.demonstrations(6, 5, 1).unwrap();
+    let mut rng = random_stream(1, 0);
+    let mut normals = |count| standard_normal(count, 1, &mut rng).col_as_slice(0).to_vec();
+    let values = normals(18);
+    let table = Table { values: &values, rows: 9, columns: 2 };
+    let features = Features::reward_per_state(&world.mdp);
+    let environment =
+        Environment { mdp: &world.mdp, dynamics: &world.dynamics, features: &features };
+    let mut likelihood =
+        Likelihood::new(environment, &Expert::boltzmann(Backup::Soft), &demonstrations).unwrap();
+    likelihood.accuracy = Accuracy { values: 1e-11, gradient: 1e-11, information: 1e-11 };
+    let (prior, counts) = (
+        Prior::new(table, &Settings::default()),
+        Counts::new(environment, &demonstrations).unwrap(),
+    );
+    assert!(!counts.energies().is_empty());
+
+    let factor =
+        Cholesky::new(prior.start.among(prior.start.points(table).as_ref()).as_ref()).unwrap();
+    let precision = gram(irl_dense::rows(&normals(45), 9)) * 30.0 + Matrix::identity(9, 9);
+    let sites =
+        (factor, Gaussian::new(normals(9).iter().map(|x| x / 9.0).collect(), precision).unwrap());
+    let parameters = Parameters::new(Vec::new(), Vec::new());
+    let mut density = Density {
+        table,
+        offset: -0.5,
+        prior: &prior,
+        counts: &counts,
+        sites,
+        likelihood,
+        parameters,
+    };
+    let size = 9 + prior.free().count() + counts.energies().len();
+    let point: Vec<f64> = normals(size).iter().map(|x| x / 3.0).collect();
+    for (at, slope) in density.evaluate(&point).unwrap().1.into_iter().enumerate() {
+        let [above, below] = [1e-5, -1e-5].map(|step| {
+            let mut moved = point.clone();
+            moved[at] += step;
+            density.evaluate(&moved).unwrap().0
+        });
+        let difference = (above - below) / 2e-5;
+        assert!(
+            (slope - difference).abs() < 1e-4 * (1.0 + slope.abs()),
+            "{at}: {slope} {difference}"
+        );
+    }
+}
