@@ -120,12 +120,20 @@ impl Estimates {
             Spread::Covariance { matrix, .. } => {
                 let slopes: Vec<_> =
                     parameters.iter().map(|&one| self.layout.slopes(one, &self.values)).collect();
-                let carry = |i: usize, entry: &dyn Fn(usize) -> f64| -> f64 {
-                    slopes[i].iter().map(|&(coordinate, slope)| slope * entry(coordinate)).sum()
-                };
-                Some(Matrix::from_fn(count, count, |i, j| {
-                    carry(i, &|row| carry(j, &|column| matrix[(row, column)]))
-                }))
+                // One side at a time, since each probability moves with all of its distribution.
+                let (mut result, mut half) =
+                    (Matrix::zeros(count, count), vec![0.0; matrix.nrows()]);
+                for (j, own) in slopes.iter().enumerate() {
+                    half.fill(0.0);
+                    for &(coordinate, slope) in own {
+                        irl_dense::add_multiple(&mut half, slope, matrix.col_as_slice(coordinate));
+                    }
+                    for (entry, other) in result.col_as_slice_mut(j).iter_mut().zip(&slopes) {
+                        *entry =
+                            other.iter().map(|&(coordinate, slope)| slope * half[coordinate]).sum();
+                    }
+                }
+                Some(result)
             }
             Spread::Replicates { draws, .. } | Spread::Posterior { draws, .. } => {
                 let size = draws.len() as f64;

@@ -86,6 +86,8 @@ choices! {
         Sandwich = "sandwich",
         /// By resampling episodes
         Bootstrap = "bootstrap",
+        /// By sampling the exact posterior
+        Posterior = "posterior",
         /// No standard errors
         None = "none",
     }

@@ -7,8 +7,8 @@ use irl_table::{Error, Mention, option};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Backup, Beliefs, Covariance, Errors, HeldOut, Method, Optimiser, Policy, Prior, ProcessModel,
-    Temperature, Warp, WeightPrior, process, values,
+    Backup, Beliefs, Covariance, Discount, Errors, HeldOut, Method, Optimiser, Policy, Prior,
+    ProcessModel, Temperature, Warp, WeightPrior, process, values,
 };
 
 /// Each entry is its help, any `serde` attribute, its name and type, and what `clap` needs to know.
@@ -54,6 +54,8 @@ fit_options! {
     #[serde(deserialize_with = "values::prior")]
     temperature_prior: Option<(f64, f64)>,
         flag(value_name = "MEAN,SD", value_parser = values::mean_and_sd);
+    /// How much the expert cares for the next step, or "learn" (default: the problem's)
+    discount: Option<Discount>, flag(value_name = "D|learn", allow_negative_numbers = true);
     /// How values become choices
     policy: Option<Policy>;
     /// Which dynamics the expert plans with
@@ -74,6 +76,8 @@ fit_options! {
     errors: Option<Errors>;
     /// The number of bootstrap replicates (default: 200)
     replicates: Option<usize>, flag(value_name = "N");
+    /// The number of draws from the posterior, over all chains (default: 4000)
+    draws: Option<usize>, flag(value_name = "N");
     /// Score episodes that the fit does not see: a file of them, or a share of the demonstrations
     held_out: Option<HeldOut>, flag(value_name = "FILE|SHARE");
     /// How the optimum is sought
@@ -108,6 +112,8 @@ fit_options! {
 impl FitOptions {
     /// The bootstrap replicates unless another number is given.
     pub const DEFAULT_REPLICATES: usize = 200;
+    /// The draws from a posterior unless another number is given.
+    pub const DEFAULT_DRAWS: usize = 4000;
 
     /// These options, with any that are not set taken from `table`, unless they only qualify a
     /// choice that these have overruled.
@@ -122,6 +128,7 @@ impl FitOptions {
         self.temperature_prior.take_if(|_| matches!(own.temperature, Some(Temperature::Fixed(_))));
         self.temperature.take_if(|_| own.temperature_prior.is_some());
         self.replicates.take_if(|_| own.errors.is_some_and(|errors| errors != Errors::Bootstrap));
+        self.draws.take_if(|_| own.errors.is_some_and(|errors| errors != Errors::Posterior));
         self.step_size.take_if(|_| own.optimiser == Some(Optimiser::Scoring));
         self.starts.take_if(|_| own.optimiser == Some(Optimiser::Paper));
         self.covariance.take_if(|_| leaves_gpirl);

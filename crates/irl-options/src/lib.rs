@@ -11,7 +11,7 @@ pub use choices::{
 pub use fit::{FitOptions, Keep};
 pub use process::PosteriorOptions;
 use serde::Deserialize;
-pub use values::{HeldOut, Temperature, WeightPrior};
+pub use values::{Discount, HeldOut, Temperature, WeightPrior};
 
 /// The seed of every random choice, unless another is given.
 pub const DEFAULT_SEED: u64 = 0;
@@ -31,6 +31,9 @@ pub struct Overrides {
     /// How noisy the expert's choices are (default: the model's, or else as in a fit of this problem)
     #[cfg_attr(feature = "clap", arg(long, value_name = "T", allow_negative_numbers = true))]
     pub temperature: Option<f64>,
+    /// How much the expert cares for the next step (default: the model's if it was learned, or else the problem's)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "D", allow_negative_numbers = true))]
+    pub discount: Option<f64>,
     /// How values become choices (default: the model's, or else as in a fit of this problem)
     #[cfg_attr(feature = "clap", arg(long))]
     pub policy: Option<Policy>,

@@ -8,56 +8,72 @@ use serde_json::Value;
 use super::Beliefs;
 use irl_table::quoted;
 
-/// How noisy the expert's choices are.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Value")]
-pub enum Temperature {
-    /// Held at this value.
-    Fixed(f64),
-    /// Estimated. A held weight or a prior must then set the scale.
-    Learn,
+/// Declares an option that is a number, or `learn`.
+macro_rules! held_or_learned {
+    ($(#[$about:meta] $name:ident = $noun:literal;)+) => {$(
+        #[$about]
+        #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+        #[serde(try_from = "Value")]
+        pub enum $name {
+            /// Held at this value.
+            Fixed(f64),
+            /// Estimated.
+            Learn,
+        }
+
+        impl $name {
+            /// The value, if it is held at one.
+            pub fn fixed(self) -> Option<f64> {
+                match self {
+                    Self::Fixed(value) => Some(value),
+                    Self::Learn => None,
+                }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                match text.parse() {
+                    Ok(value) => Ok(Self::Fixed(value)),
+                    Err(_) if text == "learn" => Ok(Self::Learn),
+                    Err(_) => {
+                        Err(format!("the {} is {}; give a number, or learn", $noun, quoted(text)))
+                    }
+                }
+            }
+        }
+
+        impl TryFrom<Value> for $name {
+            type Error = String;
+
+            fn try_from(value: Value) -> Result<Self, String> {
+                as_typed(&value).parse()
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                match self {
+                    Self::Fixed(value) => value.serialize(serializer),
+                    Self::Learn => "learn".serialize(serializer),
+                }
+            }
+        }
+    )+};
+}
+
+held_or_learned! {
+    /// How noisy the expert's choices are. To learn it, a held weight or a prior must set the scale.
+    Temperature = "temperature";
+    /// How much the expert cares for the next step.
+    Discount = "discount";
 }
 
 impl Temperature {
     /// The temperature unless another is given.
     pub const DEFAULT: f64 = 1.0;
-
-    /// The value, if it is held at one.
-    pub fn fixed(self) -> Option<f64> {
-        match self {
-            Self::Fixed(value) => Some(value),
-            Self::Learn => None,
-        }
-    }
-}
-
-impl FromStr for Temperature {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.parse() {
-            Ok(value) => Ok(Self::Fixed(value)),
-            Err(_) if text == "learn" => Ok(Self::Learn),
-            Err(_) => Err(format!("the temperature is {}; give a number, or learn", quoted(text))),
-        }
-    }
-}
-
-impl TryFrom<Value> for Temperature {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        as_typed(&value).parse()
-    }
-}
-
-impl Serialize for Temperature {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Fixed(value) => value.serialize(serializer),
-            Self::Learn => "learn".serialize(serializer),
-        }
-    }
 }
 
 /// The episodes that a fit is scored on, and does not see.

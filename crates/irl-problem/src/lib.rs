@@ -6,6 +6,7 @@ mod chain;
 mod clock;
 mod columns;
 mod definition;
+mod discount;
 mod episode_table;
 mod export;
 mod features;

@@ -13,7 +13,7 @@ use crate::{
 const SUM_TOLERANCE: f64 = 0.005;
 
 /// An MDP and its dynamics, with labels.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Structure {
     pub vocabulary: Vocabulary,
     pub mdp: Mdp,

@@ -54,7 +54,7 @@ fn is_brief(problem: &irl::Problem, options: &FitOptions) -> bool {
             options.method.unwrap_or_default(),
             Method::Serd | Method::SerdSp | Method::Mdce
         )
-        && options.errors != Some(Errors::Bootstrap)
+        && !matches!(options.errors, Some(Errors::Bootstrap | Errors::Posterior))
         && (options.starts, options.max_iterations, options.optimiser) == (None, None, None)
 }
 

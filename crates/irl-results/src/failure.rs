@@ -60,7 +60,11 @@ impl Failure {
                  features, lower the discount, or try more ",
                 option("starts")
             ],
-            Self::Unmixed => "the chains did not mix, so the draws cannot be trusted".into(),
+            Self::Unmixed => message![
+                "the chains did not mix, so the draws cannot be trusted; ask for more ",
+                option("draws"),
+                ", or narrow the prior"
+            ],
             Self::OutOfIterations => "still improving at the iteration limit".into(),
             Self::NoMaximum => "no finite maximum exists".into(),
             Self::TemperatureRunsAway => message![

@@ -1,8 +1,10 @@
 //! What a fit found, by label, so that it applies to any problem with those labels.
 
+use std::sync::Arc;
+
 use irl_options::{Backup, Errors, Method, Prior};
 
-use crate::{Failure, Process, Warning};
+use crate::{Failure, Process, Sampling, Spread, Warning};
 
 /// A fitted expert.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +17,8 @@ pub struct Model {
     pub backup: Backup,
     /// How noisy its choices are.
     pub temperature: Estimate,
+    /// How much it cares for the next step. A model of format 1 does not say.
+    pub discount: Option<Estimate>,
     /// The share of choices made at random, under the lapse policy.
     pub lapse_rate: Option<Estimate>,
     /// Any other scalar parameters, by name. Every front shows them, and applying a model does
@@ -24,6 +28,8 @@ pub struct Model {
     pub dynamics: Vec<OutcomeModel>,
     /// The dynamics that the expert plans with. Empty if those are the real ones.
     pub beliefs: Vec<OutcomeModel>,
+    /// The covariance or the draws of the estimates. A model without errors, or of format 1, has none.
+    pub spread: Option<Arc<Spread>>,
     /// How the fit went.
     pub record: Record,
 }
@@ -60,7 +66,7 @@ pub struct Estimate {
 /// A standard error and a 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
-    /// The standard error.
+    /// The standard error. It is infinite for an estimate at a limit, which has only an interval.
     pub std_error: f64,
     /// The interval's lower end.
     pub low: f64,
@@ -92,6 +98,8 @@ pub struct Record {
     pub prior: Prior,
     /// Where the intervals came from.
     pub errors: Errors,
+    /// Whether the draws can be trusted, if the posterior was sampled.
+    pub sampling: Option<Sampling>,
     /// The score on episodes that the fit did not see.
     pub held_out: Option<Score>,
     /// What the user should know before trusting the estimates.

@@ -24,6 +24,13 @@ pub enum Warning {
     },
     /// Only the prior keeps these weights finite.
     WeightsRunAway(Runaways),
+    /// The likelihood rises all the way to the upper limit of the discount, or to the lower.
+    DiscountAtLimit {
+        /// Whether it is the upper limit.
+        upper: bool,
+    },
+    /// The data cannot tell the discount from these features' weights or, without any, see it at all.
+    DiscountConfounded(Vec<String>),
     /// These outcome models were estimated although no step shows them.
     DynamicsUnobserved(Vec<String>),
     /// There are too many parameters for standard errors.
@@ -80,6 +87,19 @@ impl Warning {
             Self::Confounded { features, with_constant } => confounded(features, *with_constant),
             Self::WeightsRunAway(runaways) => {
                 message![runaways, "; only the prior keeps the estimate finite"]
+            }
+            Self::DiscountAtLimit { upper } => message![
+                "the likelihood rises all the way to a discount of ",
+                u8::from(*upper),
+                ", so the estimate is at that limit and its interval is one-sided"
+            ],
+            Self::DiscountConfounded(features) => {
+                message![
+match features.is_empty() {
+true => "the discount has no effect on these choices, so its estimate means nothing".into(),
+false => format!("the data cannot tell the discount from the weights of {}, so their separate \
+                         estimates mean nothing", listed(features)) },
+"; give ", option("discount"), " a number"]
             }
             Self::DynamicsUnobserved(models) => message![
                 "no step shows the dynamics of ",

@@ -10,6 +10,8 @@ fn model(choices: f64) -> Model {
         backup: Backup::Soft,
         temperature: Estimate::held(1.0),
         lapse_rate: None,
+        discount: None,
+        spread: None,
         parameters: vec![("patience".into(), Estimate::bare(0.25))],
         dynamics: Vec::new(),
         beliefs: Vec::new(),
@@ -25,6 +27,7 @@ fn model(choices: f64) -> Model {
             prior: Prior::Default,
             errors: Errors::None,
             held_out: None,
+            sampling: None,
             warnings: Vec::new(),
         },
     }

@@ -8,7 +8,7 @@ use mdp_core::{Solution, Solver, TOLERANCE, Task};
 
 use crate::{
     Backup, Error, Model, Overrides, Plan, Policy, Problem, Reward, Warning,
-    behaviour::{Behaviour, expert},
+    behaviour::{Behaviour, discounted, expert},
     posterior::centred_unless_ending,
     process,
     transfer::outcome_probabilities,
@@ -18,6 +18,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Agent<'a> {
     pub(crate) problem: &'a Problem,
+    /// The problem at the agent's discount, if that is another.
+    discounted: Option<Problem>,
     pub(crate) backup: Backup,
     pub(crate) expert: Expert,
     pub(crate) parameters: Parameters,
@@ -84,6 +86,7 @@ impl<'a> Agent<'a> {
         };
         Ok(Self {
             problem,
+            discounted: discounted(problem, model, overrides)?,
             backup,
             expert: expert(backup, policy),
             parameters,
@@ -94,13 +97,22 @@ impl<'a> Agent<'a> {
         })
     }
 
+    /// Applies a model to the problem that it was fitted to, at the discount of that fit.
+    pub fn as_fitted(problem: &'a Problem, model: &Model) -> Result<Self, Error> {
+        let discount = model.discount.filter(|discount| discount.held).map(|held| held.value);
+        Self::new(problem, Some(model), &Overrides { discount, ..Overrides::default() })
+    }
+
     /// What had to be assumed to apply the model.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 
     pub(crate) fn environment(&self) -> Environment<'_> {
-        Environment { features: &self.features, ..self.problem.environment() }
+        Environment {
+            features: &self.features,
+            ..self.discounted.as_ref().unwrap_or(self.problem).environment()
+        }
     }
 
     /// The real probability of each entry of the problem's [environment](Problem::environment).

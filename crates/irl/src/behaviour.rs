@@ -5,7 +5,10 @@ use std::sync::Arc;
 use irl_grad::{Expert, Lapse};
 use irl_table::{message, option};
 
-use crate::{Backup, Error, FitOptions, Model, Overrides, Policy, Temperature, Warning, limits};
+use crate::{
+    Backup, Discount, Error, Estimate, FitOptions, Model, Overrides, Policy, Problem, Temperature,
+    Warning, limits,
+};
 
 pub(crate) struct Behaviour {
     pub backup: Backup,
@@ -60,6 +63,31 @@ impl Behaviour {
         }?;
         Ok(Self { backup: overrides.backup.unwrap_or(self.backup), temperature, lapse_rate })
     }
+}
+
+/// The problem at the discount that the agent plans with, unless that is its own. A learned discount
+/// comes with its model. A held one belongs to the problem, so the two must agree.
+pub(crate) fn discounted(
+    problem: &Problem,
+    model: Option<&Model>,
+    overrides: &Overrides,
+) -> Result<Option<Problem>, Error> {
+    let definition = problem.definition();
+    let stated = definition.fit.discount.and_then(Discount::fixed).unwrap_or(definition.discount);
+    let discount = match (overrides.discount, model.and_then(|model| model.discount)) {
+        (Some(given), _) => given,
+        (None, Some(Estimate { value, held: true, .. })) if value != stated => {
+            return Err(Error::input(message![
+                format!(
+                    "the model was fitted at a discount of {value}, and the problem's is {stated}; "
+                ),
+                "choose one with ",
+                option("discount")
+            ]));
+        }
+        (None, own) => own.map_or(stated, |own| own.value),
+    };
+    (discount != definition.discount).then(|| problem.with_discount(discount)).transpose()
 }
 
 pub(crate) fn expert(backup: Backup, policy: Policy) -> Expert {

@@ -15,7 +15,7 @@ pub use agent::Agent;
 pub use fit::fit;
 pub use irl_grad::{Monitor, Progress, UNWATCHED};
 pub use irl_options::{
-    Backup, Beliefs, Covariance, DEFAULT_SEED, Errors, FitOptions, HeldOut, Keep, Method,
+    Backup, Beliefs, Covariance, DEFAULT_SEED, Discount, Errors, FitOptions, HeldOut, Keep, Method,
     Optimiser, Overrides, Policy, PosteriorOptions, Prior, ProcessModel, SimulateOptions,
     SolveOptions, Temperature, Warp, WeightPrior,
 };
@@ -23,9 +23,9 @@ pub use irl_problem::{
     Backdrop, Columns, Definition, FirstStep, Problem, Tables, UnseenActions, Vocabulary,
 };
 pub use irl_results::{
-    Band, Bits, Component, Estimate, Failure, Interval, KernelFeature, LogLikelihood, Model,
-    Normal, OutcomeModel, Plan, Posterior, Process, Record, Reward, RewardEstimate, RewardLabel,
-    Runaways, Score, Solved, Warning,
+    Band, Bits, Component, Estimate, Failure, Form, Interval, KernelFeature, LogLikelihood, Model,
+    Normal, OutcomeModel, Parameter, Plan, Posterior, Process, Record, Reward, RewardEstimate,
+    RewardLabel, Runaways, Sampling, Score, Solved, Spread, Warning,
 };
 pub use irl_table::{
     Cell, Column, Differences, Error, Fault, Frame, Gaps, Known, Labels, Message, Place, Rows,

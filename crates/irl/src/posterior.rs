@@ -28,7 +28,7 @@ impl<'a> Agent<'a> {
         };
         let contrast = contrast(problem, rewards, &options.contrast)?;
         let (seed, count) = (options.seed.unwrap_or(DEFAULT_SEED), options.samples.unwrap_or(0));
-        let environment = problem.environment();
+        let environment = self.environment();
         let most = limits::SAMPLED_REWARDS / environment.features.rows();
         if count > most {
             return Err(Error::input(message![

@@ -24,7 +24,7 @@ impl<'a> Agent<'a> {
         let plan = self.plan(goal)?;
         let (mut occupancy, mut long_run) = (None, None);
         if options.occupancy || options.long_run {
-            let mdp = problem.environment().mdp;
+            let mdp = self.environment().mdp;
             let shares = start_shares(problem, &plan, start, goal)?;
             let chain = Chain { mdp, probabilities: &self.probabilities(), policy: &plan.policy };
             let endless =

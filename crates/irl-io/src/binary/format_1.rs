@@ -125,6 +125,8 @@ impl From<Model<'_>> for irl::Model {
             temperature: model.temperature.into(),
             lapse_rate: model.lapse_rate.map(Into::into),
             parameters: Vec::new(),
+            discount: None,
+            spread: None,
             dynamics: model.dynamics.restore(),
             beliefs: model.beliefs.restore(),
             record: model.record.into(),
@@ -169,6 +171,7 @@ impl From<Record<'_>> for irl::Record {
             log_likelihood: record.log_likelihood.into(),
             free_parameters: record.free_parameters,
             is_centred: false,
+            sampling: None,
             prior: match record.prior {
                 Prior::Default => irl::Prior::Default,
                 Prior::None => irl::Prior::None,

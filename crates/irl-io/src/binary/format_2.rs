@@ -16,6 +16,7 @@ use super::{
         Role::{Diagnostic, Predictive},
         Writer, needs_newer,
     },
+    spread,
     stored::{
         Bits, Dynamics, Estimate, KernelFeature, LogLikelihood, Named, RewardEstimate, RewardLabel,
         converted, owned,
@@ -23,8 +24,10 @@ use super::{
 };
 
 /// The sections that change predictions, and that this version applies.
-const PREDICTIVE: &[&str] =
-    &["expert", "weights", "kernel", "inducing", "mixture", "dynamics", "beliefs"];
+const PREDICTIVE: &[&str] = &[
+    "expert", "weights", "kernel", "inducing", "mixture", "dynamics", "beliefs", "discount",
+    "spread",
+];
 
 #[derive(Serialize, Deserialize)]
 struct Expert<'a> {
@@ -127,6 +130,9 @@ pub fn write(model: &Model) -> Result<Vec<u8>, Error> {
         lapse_rate: model.lapse_rate.map(Into::into),
     };
     file.put("expert", Predictive, expert)?;
+    if let Some(discount) = model.discount {
+        file.put("discount", Predictive, Estimate::from(discount))?;
+    }
     match &model.reward {
         Reward::Linear(weights) => file.put("weights", Predictive, Named::of(weights))?,
         Reward::Process(process) => write_process(&mut file, process)?,
@@ -134,6 +140,7 @@ pub fn write(model: &Model) -> Result<Vec<u8>, Error> {
     file.put("dynamics", Predictive, Dynamics::of(&model.dynamics))?;
     file.put("beliefs", Predictive, Dynamics::of(&model.beliefs))?;
     file.put("parameters", Diagnostic, Named::of(&model.parameters))?;
+    spread::write(&mut file, model)?;
     write_record(&mut file, model)?;
     file.finish()
 }
@@ -150,10 +157,12 @@ pub fn read(payload: &[u8]) -> Result<Model, String> {
         },
         backup: choice("backup", expert.backup)?,
         temperature: expert.temperature.into(),
+        discount: file.take::<Estimate>("discount")?.map(Into::into),
         lapse_rate: expert.lapse_rate.map(Into::into),
         parameters: file.take::<Named>("parameters")?.unwrap_or_default().restore(),
         dynamics: file.take::<Dynamics>("dynamics")?.unwrap_or_default().restore(),
         beliefs: file.take::<Dynamics>("beliefs")?.unwrap_or_default().restore(),
+        spread: spread::read_spread(file)?,
         record: read_record(file, fit)?,
     })
 }
@@ -265,6 +274,7 @@ fn read_record(file: &mut Reader, fit: Fit) -> Result<Record, String> {
         is_centred: file.take("centred")?.unwrap_or_default(),
         prior: choice("prior", fit.prior)?,
         errors: choice("kind of errors", fit.errors)?,
+        sampling: spread::read_sampling(file)?,
         held_out: file.take::<HeldOut>("held_out")?.map(|score| Score {
             episodes: score.episodes,
             choices: score.choices,

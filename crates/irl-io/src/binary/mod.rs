@@ -4,6 +4,7 @@ mod envelope;
 mod format_1;
 mod format_2;
 mod sections;
+mod spread;
 mod stored;
 
 use std::{fs::File, io::Read, path::Path};

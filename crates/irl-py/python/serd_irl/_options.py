@@ -22,6 +22,9 @@ else:
 Weights: TypeAlias = Mapping[Any, float] | Series | Sequence[float] | np.ndarray[Any, Any]
 Backup: TypeAlias = Literal["max", "soft"]
 Policy: TypeAlias = Literal["boltzmann", "lapse"]
+Errors: TypeAlias = Literal[
+    "information", "outer-product", "sandwich", "bootstrap", "posterior", "none"
+]
 
 
 class Run(TypedDict, total=False):
@@ -39,13 +42,15 @@ class FitOptions(Run, total=False):
     backup: Backup | None
     temperature: float | Literal["learn"] | None
     temperature_prior: tuple[float, float] | None
+    discount: float | Literal["learn"] | None
     policy: Policy | None
     beliefs: Literal["true", "own"] | None
     prior: Literal["default", "none"] | None
     weight_prior: tuple[float, float] | Mapping[Any, tuple[float, float]] | Sequence[str] | None
     fix: Mapping[Any, float] | Series | None
-    errors: Literal["information", "outer-product", "sandwich", "bootstrap", "none"] | None
+    errors: Errors | None
     replicates: int | None
+    draws: int | None
     optimiser: Literal["scoring", "paper"] | None
     step_size: float | None
     starts: int | None
@@ -65,6 +70,7 @@ class Overrides(Run, total=False):
     weights: Weights | None
     backup: Backup | None
     temperature: float | None
+    discount: float | None
     policy: Policy | None
     lapse_rate: float | None
 

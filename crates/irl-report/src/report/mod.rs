@@ -8,7 +8,7 @@ mod process;
 mod quality;
 mod survey;
 
-use irl::{Agent, Error, Model, Overrides, Problem, Spelling};
+use irl::{Agent, Error, Model, Problem, Spelling};
 use maud::{Markup, html};
 use survey::Survey;
 
@@ -25,7 +25,7 @@ pub fn report(problem: &Problem, model: &Model) -> Result<String, Error> {
 
 /// The same [`report`], whose warnings spell options as one front does.
 pub fn report_spelt(problem: &Problem, model: &Model, spelling: Spelling) -> Result<String, Error> {
-    let surveyed = match Agent::new(problem, Some(model), &Overrides::default()) {
+    let surveyed = match Agent::as_fitted(problem, model) {
         Err(error) if model.converged() => return Err(error),
         agent => agent.and_then(|agent| Ok((Survey::new(problem, &agent)?, agent))),
     };

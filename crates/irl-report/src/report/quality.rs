@@ -26,7 +26,7 @@ pub fn overview(problem: &Problem, model: &Model, spelling: Spelling) -> Markup 
     ];
     html! {
         p {
-            (counted(problem.states().len(), "state")) ", discount " (definition.discount)
+            (counted(problem.states().len(), "state")) ", discount " (model.discount.map_or(definition.discount, |own| own.value))
             @if let Some(horizon) = definition.horizon { ", horizon " (horizon) }
             @if !problem.goals().is_empty() { ", " (counted(problem.goals().len(), "goal")) }
             "; " (model.backup) " backup, "

@@ -4,7 +4,7 @@ use irl_table::Spelling;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value, json};
 
-use crate::{Bits, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
+use crate::{Bits, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Sampling, Score, Solved};
 
 impl Model {
     /// All of the model, by label.
@@ -37,9 +37,12 @@ impl Model {
         let optional = [
             ("failure", record.failure.as_ref().map(|failure| failure.spelt(spelling).into())),
             ("centred", record.is_centred.then_some(true.into())),
+            ("discount", self.discount.map(estimate)),
             ("lapse_rate", self.lapse_rate.map(estimate)),
             ("parameters", (!self.parameters.is_empty()).then(|| estimates(&self.parameters))),
             ("beliefs", (!self.beliefs.is_empty()).then(|| dynamics(&self.beliefs))),
+            ("covariance", self.covariance_json()),
+            ("sampling", record.sampling.map(sampling)),
             ("free_parameters", record.free_parameters.map(Value::from)),
             ("aic", record.aic().map(Value::from)),
             ("bic", record.bic().map(Value::from)),
@@ -55,6 +58,29 @@ impl Model {
         }
         object
     }
+}
+
+/// The most parameters whose covariance is printed. The model and its file hold it for more.
+const MOST_COVARIED: usize = 100;
+
+impl Model {
+    fn covariance_json(&self) -> Option<Value> {
+        let scalars = self.spread.as_ref()?.parameters().iter().filter(|one| !one.is_outcome());
+        (scalars.count() <= MOST_COVARIED).then_some(())?;
+        let (names, matrix) = self.covariance()?;
+        let row =
+            |i| names.iter().enumerate().map(|(j, name)| (name, matrix[(i, j)])).collect::<Value>();
+        Some(names.iter().enumerate().map(|(i, name)| (name, row(i))).collect())
+    }
+}
+
+fn sampling(Sampling { draws, r_hat, effective_samples, divergences }: Sampling) -> Value {
+    json!({
+        "draws": draws,
+        "r_hat": r_hat,
+        "effective_samples": effective_samples,
+        "divergences": divergences,
+    })
 }
 
 /// A sum of weights, as an integer if it is one.

@@ -3,7 +3,7 @@
 use irl_options::{Errors, Prior};
 
 use super::{aligned, counted, short, weighed};
-use crate::{Estimate, LogLikelihood, Model, OutcomeModel, Reward, Score, Solved};
+use crate::{Estimate, LogLikelihood, Model, OutcomeModel, Reward, Sampling, Score, Solved};
 
 pub(super) const IN_JSON: &str = "the JSON has them all";
 
@@ -26,22 +26,24 @@ impl Model {
             Reward::Linear(weights) => {
                 let rows = weights.iter().map(|(name, estimate)| (vec![&**name], *estimate));
                 let heading = if record.is_centred { "reward, less the mean" } else { "weight" };
-                sections.push(self.estimates(&[heading], rows));
+                sections.push(self.estimate_table(&[heading], rows));
             }
             Reward::Process(process) => sections.extend(process.summary()),
         }
         let lapse = self.lapse_rate.map(|rate| (vec!["lapse rate"], rate));
-        let noise = [(vec!["temperature"], self.temperature)].into_iter().chain(lapse);
-        sections.push(self.estimates(&["policy"], noise));
+        let discount = self.discount.map(|discount| (vec!["discount"], discount));
+        let noise =
+            [(vec!["temperature"], self.temperature)].into_iter().chain(discount).chain(lapse);
+        sections.push(self.estimate_table(&["policy"], noise));
         if !self.parameters.is_empty() {
             let rows = self.parameters.iter().map(|(name, estimate)| (vec![&**name], *estimate));
-            sections.push(self.estimates(&["parameter"], rows));
+            sections.push(self.estimate_table(&["parameter"], rows));
         }
         for (heading, models) in [("dynamics", &self.dynamics), ("beliefs", &self.beliefs)] {
             let uncertain = || models.iter().filter(|model| model.outcomes.len() > 1);
             if uncertain().next().is_some() {
                 sections.push(
-                    self.estimates(&[heading, "outcome"], uncertain().flat_map(outcome_rows)),
+                    self.estimate_table(&[heading, "outcome"], uncertain().flat_map(outcome_rows)),
                 );
             }
         }
@@ -55,12 +57,18 @@ impl Model {
         if record.errors != Errors::None {
             quality += &format!("standard errors: {}\n", record.errors);
         }
+        if let Some(Sampling { draws, r_hat, effective_samples, divergences }) = record.sampling {
+            quality += &format!(
+                "{draws} draws: R-hat {r_hat:.3}, {effective_samples:.0} effective, {}\n",
+                counted(divergences, "divergence")
+            );
+        }
         sections.push(quality);
         sections.extend(record.held_out.map(|score| format!("held out: {}", score.summary())));
         sections.join("\n")
     }
 
-    fn estimates<'a>(
+    pub(super) fn estimate_table<'a>(
         &self,
         labels: &[&str],
         rows: impl Iterator<Item = (Vec<&'a str>, Estimate)> + Clone,
@@ -74,7 +82,10 @@ impl Model {
         let row = |(labels, estimate): (Vec<&str>, Estimate)| {
             let spread = match estimate.interval {
                 Some(interval) => {
-                    [interval.std_error, interval.low, interval.high].map(short).to_vec()
+                    let finite = |number: f64| {
+                        if number.is_finite() { short(number) } else { String::new() }
+                    };
+                    [interval.std_error, interval.low, interval.high].map(finite).to_vec()
                 }
                 None if estimate.held => vec!["held".into()],
                 None if with_errors => vec!["unknown".into()],

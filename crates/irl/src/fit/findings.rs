@@ -11,10 +11,11 @@ pub(super) fn note_findings(problem: &Problem, findings: &[Finding], record: &mu
     let mut runaways = Runaways::default();
     for finding in findings {
         match *finding {
-            Finding::TemperatureRunsAway => {}
-            Finding::DiscountAtLimit { .. }
-            | Finding::DiscountConfounded(_)
-            | Finding::Other(_) => {}
+            Finding::TemperatureRunsAway | Finding::Other(_) => {}
+            Finding::DiscountAtLimit { upper } => warnings.push(Warning::DiscountAtLimit { upper }),
+            Finding::DiscountConfounded(ref features) => {
+                warnings.push(Warning::DiscountConfounded(features.iter().map(name).collect()));
+            }
             Finding::RunsAway { feature, upwards: true } => runaways.rising.push(name(&feature)),
             Finding::RunsAway { feature, upwards: false } => runaways.falling.push(name(&feature)),
             Finding::Confounded { ref features, with_constant } => {

@@ -8,7 +8,7 @@ use irl_table::{message, option, quoted};
 
 use super::{Job, resolve::held_temperature};
 use crate::{
-    Agent, Backup, Component, Covariance, Error, FitOptions, KernelFeature, Model, Overrides,
+    Agent, Backup, Component, Covariance, Error, FitOptions, KernelFeature, Model,
     PosteriorOptions, Problem, Process, ProcessModel, Record, Reward, Warning, Warp,
     posterior::reward_estimates,
     process::{conditional, explain_process, reward_labels},
@@ -105,7 +105,7 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
 
     // A fit is not thrown away, nor its failure hidden, because no policy could be drawn from it.
     let asked = PosteriorOptions { seed: Some(settings.seed), ..PosteriorOptions::default() };
-    let least_certain = match Agent::new(problem, Some(&model), &Overrides::default()) {
+    let least_certain = match Agent::as_fitted(problem, &model) {
         Err(error) if model.converged() => return Err(error),
         agent => agent.and_then(|agent| {
             let rewards = agent.process.iter();

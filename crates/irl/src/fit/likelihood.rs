@@ -6,10 +6,16 @@ use irl_grad::{Lapse, Stop};
 use irl_table::{message, option, quoted};
 use serd::{DynamicsFit, Fit};
 
-use super::{Job, findings::note_findings, resolve::held_temperature};
+use super::{
+    Job,
+    findings::note_findings,
+    resolve::{held_temperature, posterior_draws},
+    spread,
+};
 use crate::{
     Backup, Beliefs, Error, Errors, Estimate, Failure, FitOptions, Interval, Method, Model,
-    Optimiser, Prior, Problem, Record, Temperature, WeightPrior, behaviour::expert, limits,
+    Optimiser, Parameter, Prior, Problem, Record, Temperature, WeightPrior, behaviour::expert,
+    limits,
 };
 
 pub(super) struct Settings {
@@ -38,6 +44,7 @@ pub(super) fn settings(
             Some(Beliefs::True) | None => base.dynamics,
         },
         temperature: temperature(options)?,
+        learn_discount: options.discount.take().is_some(),
         prior: match prior {
             Prior::Default => serd::Prior::Default,
             Prior::None => serd::Prior::None,
@@ -45,7 +52,7 @@ pub(super) fn settings(
         weight_priors: weight_priors(problem, take(&mut options.weight_prior), &fixed)?,
         fixed,
         optimiser: optimiser(options)?,
-        errors: standard_errors(errors, repeats("replicates", options.replicates.take())?)?,
+        errors: standard_errors(errors, options)?,
         starts: repeats("starts", options.starts.take())?,
         max_iterations: options.max_iterations.take().unwrap_or(base.max_iterations),
         seed,
@@ -123,7 +130,9 @@ fn optimiser(options: &mut FitOptions) -> Result<serd::Optimiser, Error> {
     }
 }
 
-fn standard_errors(errors: Errors, replicates: Option<usize>) -> Result<serd::Errors, Error> {
+fn standard_errors(errors: Errors, options: &mut FitOptions) -> Result<serd::Errors, Error> {
+    let replicates = repeats("replicates", options.replicates.take())?;
+    let draws = posterior_draws(options, errors)?.unwrap_or_default();
     Ok(match errors {
         Errors::Bootstrap => serd::Errors::Bootstrap {
             replicates: replicates.unwrap_or(FitOptions::DEFAULT_REPLICATES),
@@ -135,6 +144,7 @@ fn standard_errors(errors: Errors, replicates: Option<usize>) -> Result<serd::Er
         Errors::Information => serd::Errors::Information,
         Errors::OuterProduct => serd::Errors::OuterProduct,
         Errors::Sandwich => serd::Errors::Sandwich,
+        Errors::Posterior => serd::Errors::Posterior { draws },
         Errors::None => serd::Errors::None,
     })
 }
@@ -183,14 +193,20 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
         serd::Temperature::Fixed(value) => Estimate::held(value),
         _ => estimates(&[parameters.temperature], |all| std::slice::from_ref(&all.temperature))[0],
     };
+    let discount = match settings.learn_discount {
+        false => Estimate::held(fit.discount),
+        true => estimates(&[fit.discount], |all| std::slice::from_ref(&all.discount))[0],
+    };
     let beliefs = match settings.dynamics {
         DynamicsFit::OwnBeliefs => {
             job.label_dynamics(estimates(&parameters.believed, |all| &all.believed))
         }
         _ => Vec::new(),
     };
-    Ok(Model {
+    let mut model = Model {
         method,
+        discount: Some(discount),
+        spread: None,
         reward: job.label_weights(weights),
         backup,
         temperature,
@@ -203,9 +219,20 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
             is_centred: fit.is_centred,
             prior,
             errors: if uncertainty.is_some() { errors } else { Errors::None },
+            sampling: spread::sampling(&fit.estimates),
             ..record
         },
-    })
+    };
+    if uncertainty.is_some() {
+        // No covariance describes an estimate at a limit.
+        let is_at_limit =
+            |found: &serd::Finding| matches!(found, serd::Finding::DiscountAtLimit { .. });
+        let is_at_limit = errors != Errors::Posterior && fit.findings.iter().any(is_at_limit);
+        let labels = spread::of_expert(&fit.estimates, &model)
+            .filter(|(_, label)| !(is_at_limit && *label == Parameter::Discount));
+        model.spread = spread::labelled(&fit.estimates, labels);
+    }
+    Ok(model)
 }
 
 /// Whether weights that were free to explain the choices do so clearly worse than chance.

@@ -7,6 +7,7 @@ mod likelihood;
 mod reirl;
 mod resolve;
 mod split;
+mod spread;
 
 use irl_grad::{Monitor, Status};
 use mdp_core::Demonstrations;
@@ -14,7 +15,7 @@ use resolve::{Estimator, Resolved};
 
 use crate::{
     Agent, Backup, Error, Errors, Estimate, Failure, FitOptions, HeldOut, Method, Model,
-    OutcomeModel, Overrides, Prior, Problem, Record, Reward, Warning, evaluate::in_parts, limits,
+    OutcomeModel, Prior, Problem, Record, Reward, Warning, evaluate::in_parts, limits,
 };
 
 /// Fits a model to the problem's demonstrations.
@@ -23,8 +24,10 @@ use crate::{
 /// progress and may cancel; [`UNWATCHED`](crate::UNWATCHED) does neither.
 pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<Model, Error> {
     let table = &problem.definition().fit;
-    let Resolved { method, backup, estimator, held_out, seed } =
+    let Resolved { method, backup, discount, estimator, held_out, seed } =
         Resolved::new(problem, options.or(table)).map_err(|error| options.blame(table, error))?;
+    let discounted = discount.map(|discount| problem.with_discount(discount)).transpose()?;
+    let problem = discounted.as_ref().unwrap_or(problem);
     let nothing = || Error::input("there is nothing to fit; give the problem `demonstrations`");
     let all = problem.demonstrations().ok_or_else(nothing)?;
     check_size(problem)?;
@@ -48,7 +51,7 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
         Estimator::Gpirl(settings) => gpirl::fit(job, &settings)?,
     };
     if let Some(held_out) = held_out {
-        let agent = Agent::new(problem, Some(&model), &Overrides::default());
+        let agent = Agent::as_fitted(problem, &model);
         // A fit is not thrown away because its score could not be had.
         match agent.and_then(|agent| agent.score(held_out, Some(training))) {
             Ok(score) => model.record.held_out = Some(score),
@@ -97,6 +100,7 @@ impl Job<'_> {
             is_centred: false,
             prior: Prior::Default,
             errors: Errors::None,
+            sampling: None,
             held_out: None,
             warnings: Vec::new(),
         })
@@ -109,10 +113,12 @@ impl Job<'_> {
             reward,
             backup: self.backup,
             temperature: Estimate::held(temperature),
+            discount: Some(Estimate::held(self.problem.definition().discount)),
             lapse_rate: None,
             parameters: Vec::new(),
             dynamics: self.label_dynamics(real.iter().copied().map(Estimate::bare)),
             beliefs: Vec::new(),
+            spread: None,
             record,
         }
     }

@@ -3,17 +3,20 @@
 //! A method takes out of the options all that it understands. Whatever is left has no meaning for
 //! it, and is refused by name.
 
-use irl_table::message;
+use irl_infer::FEWEST_DRAWS;
+use irl_table::{message, option};
 
 use super::{gpirl, likelihood, reirl};
 use crate::{
-    Backup, Beliefs, DEFAULT_SEED, Error, Errors, FitOptions, HeldOut, Method, Policy, Prior,
-    Problem, Temperature, behaviour::check_temperature,
+    Backup, Beliefs, DEFAULT_SEED, Discount, Error, Errors, FitOptions, HeldOut, Method, Policy,
+    Prior, Problem, Temperature, behaviour::check_temperature,
 };
 
 pub(super) struct Resolved {
     pub method: Method,
     pub backup: Backup,
+    /// A held discount that overrules the problem's.
+    pub discount: Option<f64>,
     pub estimator: Estimator,
     pub held_out: Option<HeldOut>,
     pub seed: u64,
@@ -37,6 +40,8 @@ impl Resolved {
         options.backup.take_if(|given| *given == backup);
         let (held_out, seed) =
             (options.held_out.take(), options.seed.take().unwrap_or(DEFAULT_SEED));
+        let discount =
+            options.discount.take_if(|given| *given != Discount::Learn).and_then(Discount::fixed);
         let estimator = match method {
             Method::Serd | Method::SerdSp | Method::Mdce => {
                 Estimator::Likelihood(likelihood::settings(problem, options, method, backup, seed)?)
@@ -49,7 +54,7 @@ impl Resolved {
             Some(left) => {
                 Err(Error::input(message![left, " has no meaning for ", method, "; leave it out"]))
             }
-            None => Ok(Self { method, backup, estimator, held_out, seed }),
+            None => Ok(Self { method, backup, discount, estimator, held_out, seed }),
         }
     }
 }
@@ -67,4 +72,27 @@ pub(super) fn held_temperature(options: &mut FitOptions) -> Result<f64, Error> {
     let held = options.temperature.take_if(|given| *given != Temperature::Learn);
     let value = held.and_then(Temperature::fixed).unwrap_or(Temperature::DEFAULT);
     check_temperature(value).map(|()| value)
+}
+
+/// Takes the number of draws from the posterior, if the errors are to come from those.
+pub(super) fn posterior_draws(
+    options: &mut FitOptions,
+    errors: Errors,
+) -> Result<Option<usize>, Error> {
+    const MOST_DRAWS: usize = 1_000_000;
+    match (errors, options.draws.take()) {
+        (Errors::Posterior, None) => Ok(Some(FitOptions::DEFAULT_DRAWS)),
+        (Errors::Posterior, draws @ Some(FEWEST_DRAWS..=MOST_DRAWS)) | (_, draws @ None) => {
+            Ok(draws)
+        }
+        (Errors::Posterior, Some(draws)) => Err(Error::input(message![
+            option("draws"),
+            format!(" is {draws}; it must lie between {FEWEST_DRAWS} and {MOST_DRAWS}")
+        ])),
+        (_, Some(_)) => Err(Error::input(message![
+            option("draws"),
+            " needs ",
+            option("errors").word(Errors::Posterior)
+        ])),
+    }
 }
