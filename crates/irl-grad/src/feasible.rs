@@ -74,11 +74,27 @@ impl Likelihood<'_> {
         }
         // An outlier that no one met must not make the ordinary steps look free.
         let trimmed = environment.features.without_outliers(environment.mdp, self.steps());
-        let features = trimmed.as_ref().unwrap_or(environment.features);
-        let environment = Environment { features, ..environment };
+        for features in trimmed.iter().chain([environment.features]) {
+            if self.make_costly(Environment { features, ..environment }, parameters, &held)? {
+                return Ok(());
+            }
+        }
+        Err(Error::NoFiniteValue)
+    }
+
+    /// Whether making the steps of `environment` costly gave this likelihood a value.
+    fn make_costly(
+        &mut self,
+        environment: Environment,
+        parameters: &mut Parameters,
+        held: impl Fn(usize) -> bool,
+    ) -> Result<bool, Error> {
         let unit = |(index, scale): (usize, f64)| if held(index) { 0.0 } else { scale.recip() };
-        let units: Vec<f64> = features.scales().into_iter().enumerate().map(unit).collect();
-        let held = parameters.scaled_weights();
+        let units: Vec<f64> =
+            environment.features.scales().into_iter().enumerate().map(unit).collect();
+        let weights = parameters.scaled_weights().into_iter().enumerate();
+        let held: Vec<f64> =
+            weights.map(|(index, weight)| if held(index) { weight } else { 0.0 }).collect();
         let mut x = vec![0.0; held.len()];
         for restraint in [1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11] {
             let mut objective = Costliness { environment, held: &held, units: &units, restraint };
@@ -92,9 +108,9 @@ impl Likelihood<'_> {
                 .collect();
             match self.value(parameters) {
                 Err(error) if error.is_infeasible() => {}
-                outcome => return outcome.map(drop),
+                outcome => return outcome.map(|_| true),
             }
         }
-        Err(Error::NoFiniteValue)
+        Ok(false)
     }
 }

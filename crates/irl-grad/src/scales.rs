@@ -7,7 +7,7 @@ use crate::Features;
 /// A feature has outliers if its scale is this many times that of the values that were earned.
 const OUTLYING: f64 = 30.0;
 /// Outliers are drawn in to this many of those scales.
-const MARGIN: f64 = 3.0;
+const MARGIN: f64 = 14.0;
 /// Earned values that are mostly below this share of their scale are the tail of a distant bump.
 const TAIL: f64 = 1e-4;
 /// With more such features than this, they are the design and not accidents.
@@ -34,20 +34,21 @@ impl Features {
     /// every value that the expert's actions earned.
     pub fn without_outliers(&self, mdp: &Mdp, steps: &[Step]) -> Option<Self> {
         let (table, columns) = (self.table()?, self.columns());
-        let is_earned = self.earned_rows(mdp, steps);
-        let is_tail = |column: usize, scale: f64| {
-            let earned = (0..self.rows())
-                .filter(|&row| is_earned[row])
-                .map(|row| table[row * columns + column].abs());
-            let (tiny, others): (Vec<f64>, Vec<f64>) =
-                earned.filter(|&size| size > 0.0).partition(|&size| size < TAIL * scale);
-            tiny.len() > others.len()
+        let is_earned = Some(self.earned_rows(mdp, steps)).filter(|rows| rows.contains(&true))?;
+        let sizes = |column: usize, counts: &dyn Fn(usize) -> bool| -> Vec<f64> {
+            let values = (0..self.rows())
+                .filter(|&row| counts(row))
+                .map(|row| table[row * columns + column]);
+            values.map(f64::abs).filter(|&size| size > 0.0).collect()
         };
-        let limits = |(column, (whole, Bounds(low, high))): (usize, (f64, Bounds))| {
-            let scale = Bounds(low, high)
-                .scale()
-                .filter(|&scale| whole > OUTLYING * scale && !is_tail(column, scale))?;
-            Some((column, low - MARGIN * scale, high + MARGIN * scale))
+        let limits = |(column, (whole, earned)): (usize, (f64, Bounds))| {
+            // If only zeros were earned, the other rows say what is usual.
+            let scale = earned.scale().or_else(|| median(sizes(column, &|_| true)))?;
+            let is_tail = || {
+                median(sizes(column, &|row| is_earned[row])).is_some_and(|size| size < TAIL * scale)
+            };
+            let has_outliers = whole > OUTLYING * scale && !is_tail();
+            has_outliers.then_some((column, earned.0 - MARGIN * scale, earned.1 + MARGIN * scale))
         };
         let bounds = self.scales().into_iter().zip(self.bounds(|row| is_earned[row]));
         let limits: Vec<_> = bounds.enumerate().filter_map(limits).collect();
@@ -91,4 +92,9 @@ impl Features {
         }
         bounds
     }
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

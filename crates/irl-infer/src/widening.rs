@@ -64,13 +64,16 @@ pub(crate) fn follow_likelihood<T: Target>(
     if freed.is_empty() || !is_pulled || inspection.optimum.stop == Stop::Cancelled {
         return Ok(inspection);
     }
-    let (x, so_far) = (inspection.optimum.x.clone(), inspection.optimum);
-    let free = climb_freely(posterior, x.clone(), freed, monitor)?;
+    let x = inspection.optimum.x.clone();
+    let Some(free) = T::Error::if_feasible(climb_freely(posterior, x.clone(), freed, monitor))?
+    else {
+        return Ok(inspection);
+    };
     if free.optimum.stop == Stop::Cancelled {
         return Ok(free);
     }
     let start = widen(posterior, &x, &free, freed)?;
-    let optimum = resume(posterior, so_far, start, options, monitor)?;
+    let optimum = resume(posterior, inspection.optimum, start, options, monitor)?;
     let mut last = Inspection::new(posterior, optimum, options.errors)?;
     let unseen: Vec<_> =
         free.findings.into_iter().filter(|found| !last.findings.contains(found)).collect();

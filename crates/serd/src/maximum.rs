@@ -21,6 +21,8 @@ use crate::{
 const FIRST_SPREAD: f64 = 0.5;
 /// Log-likelihoods that differ by less than this are the same.
 const SAME: f64 = 0.01;
+/// A start loses this many nats by a weight that is of no use.
+const RUINOUS: f64 = 100.0;
 
 pub(crate) struct Maximum<'a> {
     pub posterior: LogPosterior<OneExpert<'a>>,
@@ -37,7 +39,7 @@ impl Maximum<'_> {
 
 pub(crate) fn find<'a>(subject: Subject<'a>, monitor: Monitor) -> Result<Maximum<'a>, Error> {
     let Subject { environment, demonstrations, settings } = subject;
-    let mut units = environment.features.scales();
+    let units = environment.features.scales();
     let mut plain = climb(subject, &units, None, monitor)?;
     let goes_on = settings.optimiser == Optimiser::Scoring && plain.optimum.stop != Stop::Cancelled;
     let trimmed = goes_on
@@ -50,29 +52,30 @@ pub(crate) fn find<'a>(subject: Subject<'a>, monitor: Monitor) -> Result<Maximum
         return Ok(plain);
     };
     let mut start = posterior.layout.values(&optimum.x);
-    let (to_match, weights) =
-        (plain.log_likelihood()? - SAME, posterior.layout.find(WEIGHTS).unwrap_or(0));
+    let weights = posterior.layout.find(WEIGHTS).unwrap_or(0);
     let mut score = |at: &Values| {
         Ok::<_, Error>(Error::if_feasible(plain.posterior.target.value(at))?.unwrap_or(f64::MIN))
     };
     let mut best = score(&start)?;
     // A weight whose sign makes its outlier a prize is no use with the outlier back.
-    for (index, feature) in settings.free_weights(units.len()).into_iter().enumerate() {
-        if own_units[feature] < units[feature] {
-            let weight = std::mem::take(&mut start[weights][index]);
-            match score(&start)? {
-                without if without > best + 1.0 => best = without,
-                _ => (start[weights][index], units[feature]) = (weight, own_units[feature]),
-            }
+    let free = settings.free_weights(units.len()).into_iter().enumerate();
+    for (index, _) in free.filter(|&(_, feature)| own_units[feature] < units[feature]) {
+        let weight = std::mem::take(&mut start[weights][index]);
+        match score(&start)? {
+            without if without > best + RUINOUS => best = without,
+            _ => start[weights][index] = weight,
         }
     }
-    let mut found = match best >= to_match {
-        true => climb(subject, &units, Some(start), monitor)?,
-        false => return Ok(plain),
-    };
     work += plain.work;
-    found.work += work;
-    Ok(found)
+    if let Some(mut found) = Error::if_feasible(climb(subject, &own_units, Some(start), monitor))? {
+        work += found.work;
+        if found.optimum.stop == Stop::Cancelled
+            || found.log_likelihood()? > plain.log_likelihood()? - SAME
+        {
+            return Ok(Maximum { work, ..found });
+        }
+    }
+    Ok(Maximum { work, ..plain })
 }
 
 /// Searches from the given start, or else from a guide's and the plain one.
@@ -91,15 +94,15 @@ fn climb<'a>(
     let mut recipe =
         Recipe { environment, demonstrations, settings, start, units, discount, spread };
     let is_guided = settings.optimiser == Optimiser::Scoring && given.is_none();
-    let guide = if is_guided { Guide::fit(&recipe, monitor)? } else { None };
-    recipe.spread = guide.as_ref().map_or(spread, Guide::spread);
+    let guides = if is_guided { Guide::fit_all(&recipe, monitor)? } else { Vec::new() };
+    recipe.spread = guides.first().map_or(spread, Guide::spread);
 
     let mut posterior = OneExpert::posterior(environment, demonstrations, &recipe)?;
     let optimum = match settings.optimiser {
         Optimiser::Scoring => {
-            let first =
-                given.or_else(|| guide.as_ref().map(|guide| guide.start_of(&posterior.layout)));
-            let starts: Vec<_> = first.into_iter().chain([posterior.layout.start()]).collect();
+            let guided = guides.iter().map(|guide| guide.start_of(&posterior.layout));
+            let starts: Vec<_> =
+                given.into_iter().chain(guided).chain([posterior.layout.start()]).collect();
             search(&mut posterior, &starts, &settings.options(), monitor)?
         }
         Optimiser::Paper { step_size } => {
@@ -107,6 +110,6 @@ fn climb<'a>(
         }
     };
     let mut work = posterior.target.planner.work();
-    work += guide.map(|guide| guide.work).unwrap_or_default();
+    guides.iter().for_each(|guide| work += guide.work);
     Ok(Maximum { posterior, optimum, work })
 }

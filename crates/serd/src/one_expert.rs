@@ -11,7 +11,7 @@ use crate::{
     DynamicsFit,
     blocks::{DYNAMICS, Recipe},
     specification::Specification,
-    starts::is_patient,
+    starts::{GUIDE_DISCOUNTS, is_patient},
 };
 
 /// The most parameters that a whole Fisher matrix is formed for.
@@ -87,11 +87,12 @@ pub(crate) fn start_count(recipe: &Recipe) -> usize {
         && settings.expert.policy_map.start().is_empty()
         && !settings.learn_discount
         && !environment.has_blind_dynamics(demonstrations);
+    let guides = if is_patient(recipe) { GUIDE_DISCOUNTS.len() } else { 0 };
     settings.starts.unwrap_or(match environment.mdp.states() {
         _ if environment.mdp.entries() > MOST_COPIED_ENTRIES => 1,
-        _ if has_one_maximum => 1 + usize::from(is_patient(recipe)),
-        ..2_000 => 6,
-        _ => 2,
+        _ if has_one_maximum => 1 + guides,
+        ..2_000 => 6 + guides,
+        _ => 2 + guides,
     })
 }
 

@@ -2,12 +2,13 @@
 //!
 //! Unless one plain start will do, a quick MDCE fit guides the search. Its objective is smooth, so
 //! it finds the right region, and it chooses the spread of a reward per state. Near a discount of 1
-//! even that objective has far maxima, so the guide is then less patient than the expert.
+//! even that objective has far maxima, so there are then two guides, less patient than the expert.
 
 use irl_grad::{Environment, Error, Likelihood, Monitor, Parameters};
 use irl_infer::{Ascent, Layout, Prior as Term, TargetError, Values, ascend, choose_spread};
 use mdp_core::{Backup, Demonstrations, Work, random_stream};
 use rand::RngExt;
+use rayon::prelude::*;
 
 use crate::{
     DynamicsFit, Prior, Settings, Temperature,
@@ -15,9 +16,9 @@ use crate::{
     one_expert::{OneExpert, start_count},
 };
 
-/// The discounts from which a guide is needed, and the one that it has.
+/// The discounts from which a guide is needed, and those of the guides there.
 const PATIENT: f64 = 0.999;
-const GUIDE_DISCOUNT: f64 = 0.99;
+pub(crate) const GUIDE_DISCOUNTS: [f64; 2] = [0.99, 0.9];
 
 pub(crate) fn is_patient(recipe: &Recipe) -> bool {
     (PATIENT..1.0).contains(&recipe.discount) && !recipe.environment.mdp.is_acyclic()
@@ -76,16 +77,22 @@ pub(crate) struct Guide {
 }
 
 impl Guide {
-    /// Fits the guide, unless none is needed or it has no finite value.
-    pub fn fit(recipe: &Recipe, monitor: Monitor) -> Result<Option<Self>, Error> {
+    /// Fits the guides that are needed, and that have a finite value.
+    pub fn fit_all(recipe: &Recipe, monitor: Monitor) -> Result<Vec<Self>, Error> {
+        let (starts, backup) = (start_count(recipe), recipe.settings.expert.backup);
+        let discounts = match is_patient(recipe) {
+            true => &GUIDE_DISCOUNTS[..starts.min(GUIDE_DISCOUNTS.len())],
+            false if starts == 1 && backup == Backup::Soft && recipe.spread.is_none() => &[],
+            false => &[recipe.discount][..],
+        };
+        let guides = discounts.par_iter().map(|&discount| Self::fit(recipe, discount, monitor));
+        guides.filter_map(Result::transpose).collect()
+    }
+
+    fn fit(recipe: &Recipe, discount: f64, monitor: Monitor) -> Result<Option<Self>, Error> {
         let Recipe { environment, demonstrations, settings, spread, .. } = *recipe;
-        let is_plain = start_count(recipe) == 1 && settings.expert.backup == Backup::Soft;
-        if is_plain && spread.is_none() && !is_patient(recipe) {
-            return Ok(None);
-        }
         let Settings { expert, dynamics, prior, .. } = Settings::mdce();
         let settings = &Settings { expert, dynamics, prior, ..settings.clone() };
-        let discount = if is_patient(recipe) { GUIDE_DISCOUNT } else { recipe.discount };
         let climb = || {
             let likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
             let start = Parameters { policy: Vec::new(), ..recipe.start.clone() };

@@ -45,8 +45,7 @@ fn judge(case: &Awkward, method: Method) -> Outcome {
     // Where the likelihood has a maximum, the default is at it, and does not say that there is none.
     let free =
         irl::fit(&case.problem, &FitOptions { prior: Some(Prior::None), ..options }, UNWATCHED);
-    let Some(free) = free.ok().filter(|free| free.converged() && free.record.warnings.is_empty())
-    else {
+    let Some(free) = free.ok().filter(has_clear_maximum) else {
         return Outcome::Right;
     };
     let loss = free.record.log_likelihood.total() - model.record.log_likelihood.total();
@@ -58,6 +57,14 @@ fn judge(case: &Awkward, method: Method) -> Outcome {
         "{loss:.3} nats below the maximum, with {warnings:?}\n{}",
         free.summary()
     ))
+}
+
+/// A maximum on a plateau, where every standard error dwarfs its weight, is not a clear one.
+fn has_clear_maximum(model: &Model) -> bool {
+    let is_clear = |(_, weight): &(String, irl::Estimate)| {
+        weight.interval.is_some_and(|interval| interval.std_error < weight.value.abs())
+    };
+    model.converged() && model.record.warnings.is_empty() && model.weights().iter().any(is_clear)
 }
 
 /// How much better the true weights explain the choices. Learned dynamics are the fit's on both sides.
