@@ -73,6 +73,12 @@ impl Features {
         }
     }
 
+    /// A free reward for each pair.
+    pub fn reward_per_pair(mdp: &Mdp) -> Self {
+        let pairs = mdp.pairs();
+        Self { row_of_pair: (0..pairs as u32).collect(), rows: pairs, columns: pairs, table: None }
+    }
+
     /// The same rows, each with a free reward.
     pub fn reward_per_row(&self) -> Self {
         Self { columns: self.rows, table: None, ..self.clone() }

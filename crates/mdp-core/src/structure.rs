@@ -102,6 +102,7 @@ pub(crate) struct Structure {
     predecessors: OnceLock<Adjacency>,
     elimination: OnceLock<Option<Elimination>>,
     acyclic: OnceLock<bool>,
+    traps: OnceLock<usize>,
     well_mixed: OnceLock<bool>,
     workspace: Workspace,
 }
@@ -161,6 +162,14 @@ impl Mdp {
     /// The plan for direct factorisations, unless their factors would be too large to hold.
     pub(crate) fn elimination(&self) -> Option<&Elimination> {
         self.structure.elimination.get_or_init(|| Elimination::plan(self.predecessors())).as_ref()
+    }
+
+    /// The number of sets of states in which an episode, once there, goes on for ever whatever it does.
+    pub fn traps(&self) -> usize {
+        *self.structure.traps.get_or_init(|| {
+            let closed = self.neighbours().lists.closed_components();
+            closed.iter().filter(|states| !self.is_terminal(states[0] as usize)).count()
+        })
     }
 
     /// Whether every step leads to a later state, as in an unrolled model.

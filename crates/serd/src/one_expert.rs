@@ -11,7 +11,7 @@ use crate::{
     DynamicsFit,
     blocks::{DYNAMICS, Recipe},
     specification::Specification,
-    starts::{GUIDE_DISCOUNTS, is_patient},
+    starts::lower_discounts,
 };
 
 /// The most parameters that a whole Fisher matrix is formed for.
@@ -87,7 +87,7 @@ pub(crate) fn start_count(recipe: &Recipe) -> usize {
         && settings.expert.policy_map.start().is_empty()
         && !settings.learn_discount
         && !environment.has_blind_dynamics(demonstrations);
-    let guides = if is_patient(recipe) { GUIDE_DISCOUNTS.len() } else { 0 };
+    let guides = lower_discounts(recipe).len();
     settings.starts.unwrap_or(match environment.mdp.states() {
         _ if environment.mdp.entries() > MOST_COPIED_ENTRIES => 1,
         _ if has_one_maximum => 1 + guides,

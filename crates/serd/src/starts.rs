@@ -2,7 +2,7 @@
 //!
 //! Unless one plain start will do, a quick MDCE fit guides the search. Its objective is smooth, so
 //! it finds the right region, and it chooses the spread of a reward per state. Near a discount of 1
-//! even that objective has far maxima, so there are then two guides, less patient than the expert.
+//! even that objective has far maxima, so the guides are then less patient than the expert.
 
 use irl_grad::{Environment, Error, Likelihood, Monitor, Parameters};
 use irl_infer::{Ascent, Layout, Prior as Term, TargetError, Values, ascend, choose_spread};
@@ -16,12 +16,22 @@ use crate::{
     one_expert::{OneExpert, start_count},
 };
 
-/// The discounts from which a guide is needed, and those of the guides there.
+/// The discounts from which there are far maxima: in any model, and where a choice between traps
+/// decides all that follows.
 const PATIENT: f64 = 0.999;
-pub(crate) const GUIDE_DISCOUNTS: [f64; 2] = [0.99, 0.9];
+const PATIENT_AMONG_TRAPS: f64 = 0.9;
+const GUIDE_DISCOUNTS: [f64; 4] = [0.99, 0.9, 0.5, 0.0];
 
-pub(crate) fn is_patient(recipe: &Recipe) -> bool {
-    (PATIENT..1.0).contains(&recipe.discount) && !recipe.environment.mdp.is_acyclic()
+/// The discounts of the guides that are less patient than the expert, if it needs any.
+pub(crate) fn lower_discounts(recipe: &Recipe) -> Vec<f64> {
+    let (mdp, discount) = (recipe.environment.mdp, recipe.discount);
+    let count = match discount {
+        _ if mdp.is_acyclic() => 0,
+        PATIENT_AMONG_TRAPS..1.0 if mdp.traps() > 1 => GUIDE_DISCOUNTS.len(),
+        PATIENT..1.0 => 2,
+        _ => 0,
+    };
+    GUIDE_DISCOUNTS.into_iter().filter(|&lower| lower < discount).take(count).collect()
 }
 
 /// Counted dynamics, and the mildest weights that have finite values.
@@ -80,11 +90,11 @@ impl Guide {
     /// Fits the guides that are needed, and that have a finite value.
     pub fn fit_all(recipe: &Recipe, monitor: Monitor) -> Result<Vec<Self>, Error> {
         let (starts, backup) = (start_count(recipe), recipe.settings.expert.backup);
-        let discounts = match is_patient(recipe) {
-            true => &GUIDE_DISCOUNTS[..starts.min(GUIDE_DISCOUNTS.len())],
-            false if starts == 1 && backup == Backup::Soft && recipe.spread.is_none() => &[],
-            false => &[recipe.discount][..],
-        };
+        let mut discounts = lower_discounts(recipe);
+        if discounts.is_empty() && (starts > 1 || backup == Backup::Max || recipe.spread.is_some()) {
+            discounts.push(recipe.discount);
+        }
+        discounts.truncate(starts);
         let guides = discounts.par_iter().map(|&discount| Self::fit(recipe, discount, monitor));
         guides.filter_map(Result::transpose).collect()
     }

@@ -20,6 +20,8 @@ const LARGE_GAIN: f64 = 5.0;
 /// A dense curvature costs at least one gradient for this many coordinates, so it must last as long.
 const COORDINATES_PER_GRADIENT: usize = 100;
 const LONGEST_STRETCH: f64 = 1.5;
+/// The error of a value, as a share of the gain that the objective was told to expect.
+const ROUGHNESS: f64 = 1e-3;
 /// The searches that may fail at one kink. Each shows another side of it.
 const MOST_SIDES: usize = 30;
 
@@ -49,7 +51,7 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
             ascent,
             trace: vec![point.value],
             point,
-            line_search: LineSearch { first_length: 1.0, radius, tolerance },
+            line_search: LineSearch { first_length: 1.0, radius, tolerance, noise: 0.0 },
             bundle: Bundle::default(),
             renewed_at: 0,
             left_kink_at: 0,
@@ -96,6 +98,8 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
 
     /// Moves to what a search found, and brings the curvature up to date.
     pub fn advance(&mut self, step: &Step, found: Found) -> Result<(), O::Error> {
+        let is_exact = self.is_retry || self.ascent.kinked;
+        self.line_search.noise = if is_exact { 0.0 } else { ROUGHNESS * step.promise };
         if reach(&step.shift) * found.length > self.line_search.radius / 2.0 {
             self.line_search.radius *= 2.0;
         }
@@ -136,7 +140,7 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
     pub fn restart(&mut self) -> Result<(), O::Error> {
         self.objective.expect_gain(0.0);
         self.point = Point::at(self.objective, self.point.x.clone())?;
-        self.is_retry = true;
+        (self.is_retry, self.line_search.noise) = (true, 0.0);
         if self.renewed_at < self.iterations() && !self.ascent.kinked {
             self.renew_curvature(self.line_search.radius)?;
         }

@@ -33,6 +33,8 @@ pub(super) struct LineSearch {
     pub radius: f64,
     /// Lengths that could gain much less than this are not tried.
     pub tolerance: f64,
+    /// How far the value at the start may be off. Within that, slopes judge a step.
+    pub noise: f64,
 }
 
 impl LineSearch {
@@ -55,7 +57,10 @@ impl LineSearch {
             let gain = trial.as_ref().map(|trial| trial.value - from.value);
             let to_beat = best.as_ref().map_or(from.value, |best| best.point.value);
             let gains = |trial: &Point| {
-                trial.value - from.value >= SUFFICIENT * length * slope && trial.value > to_beat
+                let gain = trial.value - from.value;
+                let is_hidden = best.is_none() && gain.abs() < self.noise;
+                gain >= SUFFICIENT * length * slope && trial.value > to_beat
+                    || is_hidden && dot(shift, &trial.gradient).abs() <= EASED * slope
             };
             if let Some(point) = trial.filter(gains) {
                 let has_eased = dot(shift, &point.gradient) <= EASED * slope;
