@@ -48,14 +48,19 @@ def pair_index(table: pd.DataFrame) -> pd.MultiIndex:
 
 
 def read(request: Request) -> Arrays:
-    folder = Path(request.folder)
+    return read_folder(Path(request.folder), request.weights, request.outcomes)
+
+
+def read_folder(
+    folder: Path, weights: dict[str, float], chances: dict[str, dict[str, float]]
+) -> Arrays:
     rows = read_table(folder / "transitions.csv")
     states = pd.Index(pd.concat([rows["state"], rows["next_state"]]).unique())
     pair_of_row, pairs = pair_index(rows).factorize()
     assert isinstance(pairs, pd.MultiIndex)
     if "probability" not in rows:
         outcomes = zip(rows["model"], rows["outcome"], strict=True)
-        rows["probability"] = [request.outcomes[model][outcome] for model, outcome in outcomes]
+        rows["probability"] = [chances[model][outcome] for model, outcome in outcomes]
     cells = (pair_of_row, states.get_indexer(pd.Index(rows["next_state"])))
     transitions = sparse.csr_matrix((rows["probability"], cells), shape=(len(pairs), len(states)))
     transitions.eliminate_zeros()
@@ -73,7 +78,7 @@ def read(request: Request) -> Arrays:
         state_of_pair=state_of_pair,
         action_of_pair=np.arange(len(pairs)) - np.searchsorted(state_of_pair, state_of_pair),
         transitions=transitions,
-        features=table[list(request.weights)].to_numpy(dtype=float),
-        weights=np.array(list(request.weights.values())),
+        features=table[list(weights)].to_numpy(dtype=float),
+        weights=np.array(list(weights.values())),
         folder=folder,
     )

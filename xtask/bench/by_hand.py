@@ -30,40 +30,50 @@ def maximise(request: Request, objective: Objective, start: Floats, choices: int
     return float(-result.fun * choices)
 
 
-def soft_newton(request: Request) -> Answer:
-    """MDCE, by Newton's method on the soft Bellman equation from a warm start."""
-    problem = arrays.read(request)
-    moves, features = problem.discount * problem.transitions, problem.features
+def soft_likelihood(problem: arrays.Arrays) -> Objective:
+    """The likelihood of a reward for each pair, by Newton's method from a warm start."""
+    moves = problem.discount * problem.transitions
     pairs, states = moves.shape
     counts = np.bincount(problem.demonstrations()["pair"], minlength=pairs)
     owner = problem.state_of_pair
     firsts = np.searchsorted(owner, np.arange(states + 1))
     visits = np.add.reduceat(counts, firsts[:-1])
+    values = np.zeros(states)
 
-    def fit() -> float:
-        values = np.zeros(states)
+    def likelihood(rewards: Floats) -> tuple[float, Floats]:
+        nonlocal values
+        while True:
+            q = rewards + moves @ values
+            best = np.maximum.reduceat(q, firsts[:-1])
+            backed_up = best + np.log(np.add.reduceat(np.exp(q - best[owner]), firsts[:-1]))
+            log_policy = q - backed_up[owner]
+            policy = np.exp(log_policy)
+            mixing = sparse.csr_matrix((policy, np.arange(pairs), firsts))
+            factors = splu((sparse.identity(states) - mixing @ moves).tocsc())
+            if np.abs(backed_up - values).max() < 1e-6 * (1 - problem.discount):
+                break
+            values = values + factors.solve(backed_up - values)
+        slopes = counts - visits[owner] * policy
+        return counts @ log_policy, slopes + policy * factors.solve(moves.T @ slopes, "T")[owner]
+
+    return likelihood
+
+
+def soft_newton(request: Request) -> Answer:
+    """MDCE, on that likelihood."""
+    problem = arrays.read(request)
+    features, choices = problem.features, len(problem.demonstrations())
+
+    def fit() -> tuple[float, float]:
+        likelihood = soft_likelihood(problem)
 
         def objective(weights: Floats) -> tuple[float, Floats]:
-            nonlocal values
-            rewards = features @ weights
-            while True:
-                q = rewards + moves @ values
-                best = np.maximum.reduceat(q, firsts[:-1])
-                backed_up = best + np.log(np.add.reduceat(np.exp(q - best[owner]), firsts[:-1]))
-                log_policy = q - backed_up[owner]
-                policy = np.exp(log_policy)
-                mixing = sparse.csr_matrix((policy, np.arange(pairs), firsts))
-                factors = splu((sparse.identity(states) - mixing @ moves).tocsc())
-                if np.abs(backed_up - values).max() < 1e-6 * (1 - problem.discount):
-                    break
-                values = values + factors.solve(backed_up - values)
-            slopes = counts - visits[owner] * policy
-            flow = factors.solve(moves.T @ slopes, "T")
-            return counts @ log_policy, (slopes + policy * flow[owner]) @ features
+            value, slopes = likelihood(features @ weights)
+            return value, slopes @ features
 
-        return maximise(request, objective, np.zeros(features.shape[1]), counts.sum())
+        return timed(lambda: maximise(request, objective, np.zeros(features.shape[1]), choices))
 
-    seconds, value = request.fastest(lambda: timed(fit))
+    seconds, value = request.fastest(fit)
     return {"seconds": seconds, "log_likelihood": value}
 
 

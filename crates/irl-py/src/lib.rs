@@ -6,6 +6,7 @@
 mod apply;
 mod error;
 mod keywords;
+mod likelihood;
 mod model;
 mod output;
 mod posterior;
@@ -21,6 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         apply::{Solution, evaluate, simulate, solve},
+        likelihood::Likelihood,
         model::{Model, fit},
         output::Output,
         posterior::posterior,

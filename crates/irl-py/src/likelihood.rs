@@ -36,11 +36,17 @@ pub struct Likelihood {
 }
 
 impl Likelihood {
-    fn with<T: Send>(&self, py: Python, work: impl FnOnce(&AnyReward, &mut Borrowing) -> Result<T, irl::Error> + Send) -> PyResult<T> {
+    fn with<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&AnyReward, &mut Borrowing) -> Result<T, irl::Error> + Send,
+    ) -> PyResult<T> {
         // The lock is taken outside the pool, where no thread that holds it can pick up another call.
-        let mut held = pyo3::sync::MutexExt::lock_py_attached(&self.held, py).unwrap_or_else(PoisonError::into_inner);
+        let mut held = pyo3::sync::MutexExt::lock_py_attached(&self.held, py)
+            .unwrap_or_else(PoisonError::into_inner);
         let held = &mut *held;
-        self.run.briefly(py, |_| held.with_dependent_mut(|owner, likelihood| work(owner, likelihood)))
+        self.run
+            .briefly(py, |_| held.with_dependent_mut(|owner, likelihood| work(owner, likelihood)))
     }
 }
 
@@ -50,7 +56,9 @@ impl Likelihood {
     fn new(problem: &Problem, given: &Bound<PyDict>, transitions: bool) -> PyResult<Self> {
         let (run, problem) = (Run::take(given)?, problem.inner.clone());
         let overrides: Overrides = keywords::parse(given)?;
-        let held = Held::try_new(AnyReward::new(&problem), |any| any.likelihood(&overrides, transitions)).map_err(exception)?;
+        let held =
+            Held::try_new(AnyReward::new(&problem), |any| any.likelihood(&overrides, transitions))
+                .map_err(exception)?;
         let mut warnings = problem.warnings().to_vec();
         warnings.extend(held.with_dependent(|_, likelihood| spelt(likelihood.warnings())));
         Ok(Self { held: Mutex::new(held), problem, run, warnings })
@@ -65,7 +73,9 @@ impl Likelihood {
     }
 
     fn counted<'py>(&self, py: Python<'py>) -> PyResult<Numbers<'py>> {
-        Ok(self.with(py, |_, likelihood| Ok(likelihood.counted_dynamics()?.to_vec()))?.into_pyarray(py))
+        Ok(self
+            .with(py, |_, likelihood| Ok(likelihood.counted_dynamics()?.to_vec()))?
+            .into_pyarray(py))
     }
 
     fn evaluate<'py>(
@@ -74,7 +84,8 @@ impl Likelihood {
         rewards: PyReadonlyArray1<f64>,
         dynamics: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<(f64, Numbers<'py>, Numbers<'py>)> {
-        let (rewards, dynamics) = (rewards.as_array().to_vec(), dynamics.map(|given| given.as_array().to_vec()));
+        let (rewards, dynamics) =
+            (rewards.as_array().to_vec(), dynamics.map(|given| given.as_array().to_vec()));
         let Slopes { value, by_reward, by_dynamics } =
             self.with(py, |_, likelihood| likelihood.evaluate(&rewards, dynamics.as_deref()))?;
         Ok((value, by_reward.into_pyarray(py), by_dynamics.into_pyarray(py)))

@@ -91,7 +91,8 @@ impl Guide {
     pub fn fit_all(recipe: &Recipe, monitor: Monitor) -> Result<Vec<Self>, Error> {
         let (starts, backup) = (start_count(recipe), recipe.settings.expert.backup);
         let mut discounts = lower_discounts(recipe);
-        if discounts.is_empty() && (starts > 1 || backup == Backup::Max || recipe.spread.is_some()) {
+        if discounts.is_empty() && (starts > 1 || backup == Backup::Max || recipe.spread.is_some())
+        {
             discounts.push(recipe.discount);
         }
         discounts.truncate(starts);

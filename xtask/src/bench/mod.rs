@@ -35,6 +35,10 @@ pub struct Options {
     /// Do not build and time the Python package
     #[arg(long)]
     no_package: bool,
+    /// In place of the workloads: install PyTorch, JAX and NumPyro, test the examples that use them,
+    /// and time the likelihood of any reward, the sampler and switching types beside their peers
+    #[arg(long, conflicts_with_all = ["no_package", "filters"])]
+    learning: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -46,6 +50,9 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(!workloads.is_empty(), "no workload has such a name");
     let seed = options.seed.unwrap_or(SystemTime::UNIX_EPOCH.elapsed()?.as_secs() % 1_000_000);
     let tools = Tools::prepare(&options.python, !options.no_package)?;
+    if options.learning {
+        return tools.run_learning(seed);
+    }
     println!(
         "Seed {seed}, {} threads, {}. Times are in milliseconds.\n",
         rayon::current_num_threads(),

@@ -57,6 +57,25 @@ impl Tools {
         Ok(format!("{}, {}", python.trim(), peers.join(", ")))
     }
 
+    /// Runs `bench/learning.py`, whose libraries are too large to install for every benchmark.
+    pub fn run_learning(&self, seed: u64) -> Result<()> {
+        let (requirements, script) =
+            (self.scripts.join("learning.txt"), self.scripts.join("learning.py"));
+        output_of(
+            Command::new(&self.python)
+                .args(["-m", "pip", "install", "--requirement"])
+                .arg(requirements),
+            "",
+        )?;
+        let tests = self.scripts.join("../../crates/irl-py/tests/test_likelihood.py");
+        let tested =
+            Command::new(&self.python).args(["-m", "pytest", "--quiet"]).arg(tests).status()?;
+        ensure!(tested.success(), "the tests of PyTorch and JAX failed");
+        let timed = Command::new(&self.python).arg(script).arg(seed.to_string()).status()?;
+        ensure!(timed.success(), "a workload failed");
+        Ok(())
+    }
+
     /// Hands a request to `bench/run.py`.
     pub fn ask(&self, request: &Value) -> Result<Value> {
         let answer = output_of(

@@ -108,10 +108,10 @@ fn fits() -> Vec<Workload> {
         |problem| workload("mdce", Job::Fit, problem, json!({ "method": "mdce", "prior": "none" }));
     let joint = |size| {
         workload(
-            "serd",
+            "serd-sp",
             Job::Fit,
             ("satellite", size, 200),
-            json!({ "temperature": "learn", "temperature_prior": [2, 1] }),
+            json!({ "method": "serd-sp", "temperature": "learn", "temperature_prior": [2, 1] }),
         )
     };
     vec![
@@ -138,9 +138,13 @@ fn features() -> Vec<Workload> {
     for (size, scale) in [(16, 1), (64, 10)] {
         let (satellite, grid) = (("satellite", size, 200), ("grid", size, 200));
         all.extend([
-            fit("serd", satellite, json!({})),
-            fit("serd, no errors,", satellite, json!({ "errors": "none" })),
-            fit("serd, sandwich,", satellite, json!({ "errors": "sandwich" })),
+            fit("serd-sp", satellite, json!({ "method": "serd-sp" })),
+            fit("serd-sp, no errors,", satellite, json!({ "method": "serd-sp", "errors": "none" })),
+            fit(
+                "serd-sp, sandwich,",
+                satellite,
+                json!({ "method": "serd-sp", "errors": "sandwich" }),
+            ),
             fit("mdce, bootstrap,", satellite, json!({ "method": "mdce", "errors": "bootstrap" })),
             fit("reirl", satellite, json!({ "method": "reirl" })),
             fit("gpirl", ("objectworld", size, 32), json!({ "method": "gpirl" })),

@@ -7,6 +7,7 @@ that model on the same problem or another. Keywords are the flags of the `irl` c
 from ._apply import Solution, evaluate, simulate, solve
 from ._errors import ConvergenceError, IrlWarning, NoSolutionError, OutputError
 from ._fit import fit
+from ._likelihood import Likelihood
 from ._model import Model
 from ._native import VERSION
 from ._options import Definition, FitOptions, Overrides
@@ -23,6 +24,7 @@ __all__ = [
     "Example",
     "FitOptions",
     "IrlWarning",
+    "Likelihood",
     "LogLikelihood",
     "Model",
     "NoSolutionError",
