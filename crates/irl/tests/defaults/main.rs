@@ -1,4 +1,5 @@
 //! Right answers with no flags.
 
 mod awkward;
+mod examples;
 mod generator;

@@ -25,8 +25,8 @@ const LABELS: [&str; 3] = ["episodes", "method", "dynamics"];
 
 /// Each method, with the backup that it assumes and the expert has.
 const METHODS: [(&str, Backup, DynamicsFit); 3] = [
-    ("serd, max", Backup::Max, DynamicsFit::Joint),
-    ("serd, soft", Backup::Soft, DynamicsFit::Joint),
+    ("serd-sp", Backup::Max, DynamicsFit::Joint),
+    ("serd", Backup::Soft, DynamicsFit::Joint),
     ("mdce", Backup::Soft, DynamicsFit::CountedFirst),
 ];
 
@@ -142,7 +142,7 @@ fn chart(episodes: usize, results: &[Coverage]) -> Chart {
     }
 }
 
-fn small_world(seed: u64) -> Result<World> {
+pub(super) fn small_world(seed: u64) -> Result<World> {
     let grey = random_stream(seed, 0).random_iter().take(SIDE * SIDE).collect();
     let mut world = bench_env::satellite_on(&Landscape::from_grey(SIDE, grey)?)?;
     let even = world.model_names.len() as f64 / world.outcome_names.len() as f64;
