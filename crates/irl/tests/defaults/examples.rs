@@ -1,6 +1,9 @@
 //! One problem for each way in which a default could mislead, with its closed form.
 
-use irl::{Column, Definition, Errors, Failure, FitOptions, Frame, Keep, Model, Problem, Tables, UNWATCHED, Warning};
+use irl::{
+    Column, Definition, Errors, Failure, FitOptions, Frame, Keep, Model, Problem, Tables,
+    UNWATCHED, Warning,
+};
 use mdp_core::random_stream;
 use rand::RngExt;
 use serde_json::{Value, json};
@@ -16,10 +19,19 @@ fn fit(problem: &Problem, options: Value) -> Model {
 /// A logit: one state, in which action `i` was taken `counts[i]` times. Features are by column.
 fn logit(counts: &[usize], features: &[Vec<f64>]) -> Problem {
     let (actions, rows) = (counts.len(), counts.iter().sum::<usize>());
-    let keyed = |name| Frame::new(name).with("state", indices(vec![0; actions])).with("action", indices(0..actions));
-    let with_feature = |table: Frame, (at, values): (usize, &Vec<f64>)| table.with(&format!("f{at}"), Column::Numbers(values.clone()));
+    let keyed = |name| {
+        Frame::new(name)
+            .with("state", indices(vec![0; actions]))
+            .with("action", indices(0..actions))
+    };
+    let with_feature = |table: Frame, (at, values): (usize, &Vec<f64>)| {
+        table.with(&format!("f{at}"), Column::Numbers(values.clone()))
+    };
     let taken = counts.iter().enumerate().flat_map(|(action, &count)| vec![action; count]);
-    let demonstrations = Frame::new("demonstrations").with("episode", indices(0..rows)).with("state", indices(vec![0; rows])).with("action", indices(taken));
+    let demonstrations = Frame::new("demonstrations")
+        .with("episode", indices(0..rows))
+        .with("state", indices(vec![0; rows]))
+        .with("action", indices(taken));
     let tables = Tables {
         transitions: Some(keyed("transitions").with("next_state", indices(vec![0; actions]))),
         features: Some(features.iter().enumerate().fold(keyed("features"), with_feature)),
@@ -31,7 +43,10 @@ fn logit(counts: &[usize], features: &[Vec<f64>]) -> Problem {
 
 #[track_caller]
 fn assert_near(found: f64, expected: f64, tolerance: f64) {
-    assert!((found - expected).abs() <= tolerance, "{found} is not within {tolerance} of {expected}");
+    assert!(
+        (found - expected).abs() <= tolerance,
+        "{found} is not within {tolerance} of {expected}"
+    );
 }
 
 #[test]
@@ -39,7 +54,8 @@ fn a_code_on_an_option_that_no_one_chose_moves_nothing() {
     let (estimate, std_error) = (-3f64.ln(), (1.0 / 300.0 + 1.0 / 100.0f64).sqrt());
     for code in [40.0, 999.0, 1e6, 1e12] {
         for prior in ["default", "none"] {
-            let model = fit(&logit(&[300, 100, 0], &[vec![0.0, 1.0, code]]), json!({ "prior": prior }));
+            let model =
+                fit(&logit(&[300, 100, 0], &[vec![0.0, 1.0, code]]), json!({ "prior": prior }));
             let weight = model.weight("f0").unwrap();
             assert_eq!((model.converged(), &model.record.warnings[..]), (true, &[][..]), "{code}");
             assert_near(weight.value, estimate, 0.05 * std_error);
@@ -60,8 +76,12 @@ fn a_polynomial_in_the_year_is_not_shrunk() {
 
 #[test]
 fn twins_are_named_beside_a_weight_that_runs_away() {
-    let model = fit(&logit(&[30, 10, 0], &[vec![1.0, 2.0, 0.0], vec![1.0, 2.0, 0.0], vec![0.0, 0.0, 1.0]]), json!({}));
-    let twins = Warning::Confounded { features: vec!["f0".into(), "f1".into()], with_constant: false };
+    let model = fit(
+        &logit(&[30, 10, 0], &[vec![1.0, 2.0, 0.0], vec![1.0, 2.0, 0.0], vec![0.0, 0.0, 1.0]]),
+        json!({}),
+    );
+    let twins =
+        Warning::Confounded { features: vec!["f0".into(), "f1".into()], with_constant: false };
     let is_runaway = |warning: &Warning| matches!(warning, Warning::WeightsRunAway(found) if found.falling == ["f2"]);
     assert!(model.record.warnings.contains(&twins) && model.record.warnings.iter().any(is_runaway));
     assert!(model.converged() && model.weight("f2").unwrap().value > -20.0);
@@ -70,7 +90,8 @@ fn twins_are_named_beside_a_weight_that_runs_away() {
 #[test]
 fn a_stated_prior_is_in_the_weights_own_units() {
     // At the mode, 10 (3 - 4 p) = (w - 0.5) / 0.1^2, where p is the logistic of 10 w.
-    let model = fit(&logit(&[1, 3], &[vec![0.0, 10.0]]), json!({ "weight_prior": { "f0": [0.5, 0.1] } }));
+    let model =
+        fit(&logit(&[1, 3], &[vec![0.0, 10.0]]), json!({ "weight_prior": { "f0": [0.5, 0.1] } }));
     let weight = model.weight("f0").unwrap().value;
     assert_near(10.0 * (3.0 - 4.0 / (1.0 + (-10.0 * weight).exp())), (weight - 0.5) / 0.01, 0.01);
     for bad in [json!([0, 0]), json!({ "f9": [0, 1] }), json!(["0,1", "0,2"])] {
@@ -84,28 +105,52 @@ fn correlated_features_converge_past_the_limit_of_standard_errors() {
     const FEATURES: usize = 1_501;
     let mut rng = random_stream(1, 0);
     let counts: Vec<usize> = (0..60).map(|_| rng.random_range(5..50)).collect();
-    let bump = |at: usize| (0..60).map(|action| (-(f64::from(action) - at as f64 / 25.0).powi(2) / 8.0).exp()).collect();
+    let bump = |at: usize| {
+        (0..60)
+            .map(|action| (-(f64::from(action) - at as f64 / 25.0).powi(2) / 8.0).exp())
+            .collect()
+    };
     let model = fit(&logit(&counts, &(0..FEATURES).map(bump).collect::<Vec<_>>()), json!({}));
     assert!(model.converged() && model.record.iterations < 100, "{:?}", model.record.failure);
 }
 
 /// A ring, in which each state has `reach` declared successors and uses the first two.
 fn ring(states: usize, reach: usize, steps: usize, with_features: bool) -> Problem {
-    let links = || (0..states).flat_map(|state| [0, 1].into_iter().flat_map(move |action| (0..reach).map(move |jump| (state, action, jump))));
+    let links = || {
+        (0..states).flat_map(|state| {
+            [0, 1]
+                .into_iter()
+                .flat_map(move |action| (0..reach).map(move |jump| (state, action, jump)))
+        })
+    };
     let transitions = Frame::new("transitions")
         .with("state", indices(links().map(|link| link.0)))
         .with("action", indices(links().map(|link| link.1)))
-        .with("next_state", indices(links().map(|(state, action, jump)| (state + 2 * action + jump) % states)));
+        .with(
+            "next_state",
+            indices(links().map(|(state, action, jump)| (state + 2 * action + jump) % states)),
+        );
     let mut rng = random_stream(2, 0);
-    let rows: Vec<_> = (0..steps).map(|step| (step % states, usize::from(rng.random_bool(0.4)), rng.random_range(0..2))).collect();
+    let rows: Vec<_> = (0..steps)
+        .map(|step| (step % states, usize::from(rng.random_bool(0.4)), rng.random_range(0..2)))
+        .collect();
     let demonstrations = Frame::new("demonstrations")
         .with("episode", indices(0..steps))
         .with("state", indices(rows.iter().map(|row| row.0)))
         .with("action", indices(rows.iter().map(|row| row.1)))
-        .with("next_state", indices(rows.iter().map(|(state, action, jump)| (state + 2 * action + jump) % states)));
+        .with(
+            "next_state",
+            indices(rows.iter().map(|(state, action, jump)| (state + 2 * action + jump) % states)),
+        );
     let heights = Column::Numbers((0..states).map(|state| (state as f64).sin()).collect());
-    let features = with_features.then(|| Frame::new("features").with("state", indices(0..states)).with("height", heights));
-    let tables = Tables { transitions: Some(transitions), features, demonstrations: Some(demonstrations), ..Tables::default() };
+    let features = with_features
+        .then(|| Frame::new("features").with("state", indices(0..states)).with("height", heights));
+    let tables = Tables {
+        transitions: Some(transitions),
+        features,
+        demonstrations: Some(demonstrations),
+        ..Tables::default()
+    };
     Problem::new(Definition::new(0.5), tables, Keep::Episodes).unwrap()
 }
 
@@ -153,12 +198,19 @@ fn a_fit_that_is_worse_than_chance_has_not_converged() {
         .with("state", indices(links.clone().map(|link| link.0)))
         .with("action", indices(links.clone().map(|link| link.1)))
         .with("next_state", indices(links.map(|link| link.2)));
-    let features = Frame::new("features").with("state", indices([0, 1])).with("same", Column::Numbers(vec![1.0; 2]));
+    let features = Frame::new("features")
+        .with("state", indices([0, 1]))
+        .with("same", Column::Numbers(vec![1.0; 2]));
     let demonstrations = Frame::new("demonstrations")
         .with("episode", indices(0..200))
         .with("state", indices([0; 200]))
         .with("action", indices((0..200).map(|row| row % 2)));
-    let tables = Tables { transitions: Some(transitions), features: Some(features), demonstrations: Some(demonstrations), ..Tables::default() };
+    let tables = Tables {
+        transitions: Some(transitions),
+        features: Some(features),
+        demonstrations: Some(demonstrations),
+        ..Tables::default()
+    };
     let model = fit(&Problem::new(Definition::new(0.9), tables, Keep::Counts).unwrap(), json!({}));
     assert_eq!(model.record.failure, Some(Failure::WorseThanUniform));
 }

@@ -27,12 +27,14 @@ pub fn run(study: &Study) -> Result<Section> {
     let data_sets = study.effort.data_sets;
     let seeds: Vec<u64> = (0..data_sets).map(|set| study.seed(Draw::Training, set)).collect();
     let headings = ["model", "episodes", "information", "sandwich", "bootstrap"];
-    let mut table = Table::new("Share of 95% intervals for a weight that hold its target", headings);
+    let mut table =
+        Table::new("Share of 95% intervals for a weight that hold its target", headings);
 
     for (model, share_of_other) in [("right", 0.0), ("wrong", 0.5)] {
         let demonstrate = |episodes: usize, seed: u64| {
             let mut rng = random_stream(seed, u64::MAX);
-            let [usual, other] = [&usual, &other].map(|one| one.world.play(&one.policy, episodes, one.world.episode_length, seed));
+            let [usual, other] = [&usual, &other]
+                .map(|one| one.world.play(&one.policy, episodes, one.world.episode_length, seed));
             let pick = |(usual, other)| if rng.random_bool(share_of_other) { other } else { usual };
             Demonstrations::from_episodes(usual.into_iter().zip(other).map(pick))
         };
@@ -43,13 +45,24 @@ pub fn run(study: &Study) -> Result<Section> {
         };
         let target = match model {
             "right" => usual.truth.parameters.weights.clone(),
-            _ => fit(POPULATION * data_sets, study.seed(Draw::NewMap, 1), Errors::None)?.parameters.weights,
+            _ => {
+                fit(POPULATION * data_sets, study.seed(Draw::NewMap, 1), Errors::None)?
+                    .parameters
+                    .weights
+            }
         };
         let coverage = |episodes: usize, errors: Errors| -> Result<Cell> {
             let hits = in_parallel(model, &seeds, |&seed| {
-                let intervals = fit(episodes, seed, errors)?.uncertainty.context("a fit has no intervals")?.weights;
+                let intervals = fit(episodes, seed, errors)?
+                    .uncertainty
+                    .context("a fit has no intervals")?
+                    .weights;
                 let both = intervals.iter().zip(&target);
-                Ok(both.filter(|(interval, target)| interval.is_some_and(|at| (at.low..=at.high).contains(target))).count())
+                Ok(both
+                    .filter(|(interval, target)| {
+                        interval.is_some_and(|at| (at.low..=at.high).contains(target))
+                    })
+                    .count())
             })?;
             Ok(Cell::Number(hits.iter().sum::<usize>() as f64 / (data_sets * target.len()) as f64))
         };
@@ -58,7 +71,11 @@ pub fn run(study: &Study) -> Result<Section> {
                 true => coverage(episodes, Errors::Bootstrap { replicates: REPLICATES })?,
                 false => Cell::text(""),
             };
-            let cells = [coverage(episodes, Errors::Information)?, coverage(episodes, Errors::Sandwich)?, bootstrap];
+            let cells = [
+                coverage(episodes, Errors::Information)?,
+                coverage(episodes, Errors::Sandwich)?,
+                bootstrap,
+            ];
             table.push([Cell::text(model), Cell::text(episodes)].into_iter().chain(cells));
         }
     }

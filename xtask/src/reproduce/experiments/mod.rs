@@ -1,6 +1,7 @@
 //! One module for each experiment.
 
 mod beliefs;
+mod clustered;
 mod control;
 mod coverage;
 mod gpirl;
@@ -52,6 +53,14 @@ pub const EXPERIMENTS: &[Experiment] = &[
     Experiment {
         by_default: false,
         ..Experiment::new("coverage", "Coverage of the 95% intervals", coverage::run)
+    },
+    Experiment {
+        by_default: false,
+        ..Experiment::new(
+            "clustered",
+            "Coverage of sandwich and bootstrap intervals",
+            clustered::run,
+        )
     },
 ];
 
