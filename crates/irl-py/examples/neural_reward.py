@@ -23,7 +23,7 @@ for _ in range(1000):
 
 # Cells near outer colour 1 pay 5 if they are near outer colour 2 as well, and -10 if not.
 truth = np.where(table["outer_1"] < 3, np.where(table["outer_2"] < 2, 5, -10), 0)
-linear = table @ irl.fit(problem).weights["estimate"]
+linear = table @ irl.fit(problem).weights
 neural = network(features).detach().numpy().ravel()
 fits = {"linear": np.corrcoef(truth, linear)[0, 1], "neural": np.corrcoef(truth, neural)[0, 1]}
 print("correlation with the true reward:", ", ".join(f"{k} {v:.2f}" for k, v in fits.items()))

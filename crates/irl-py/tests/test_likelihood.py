@@ -10,6 +10,7 @@ import pytest
 import serd_irl as irl
 
 ROOT = Path(__file__).parents[3]
+EXAMPLES = ROOT / "crates/irl-py/examples"
 
 
 def machines(**changes):
@@ -43,7 +44,7 @@ def arguments(likelihood):
 @each_backup
 def test_a_linear_reward_scores_as_in_evaluate(make, backup):
     problem = make()
-    weights = irl.fit(problem, method="mdce").weights["estimate"]
+    weights = irl.fit(problem, method="mdce").weights
     score = irl.evaluate(problem, weights=weights, backup=backup, temperature=0.8).log_likelihood
     for transitions, expected in [(False, score.choices), (True, score)]:
         likelihood = irl.Likelihood(
@@ -122,12 +123,12 @@ def test_jax_check_grads(make, backup):
 
 def test_a_network_recovers_objectworld_far_better_than_a_line():
     pytest.importorskip("torch")
-    fits = runpy.run_path(ROOT / "crates/irl-py/examples/neural_reward.py")["fits"]
+    fits = runpy.run_path(str(EXAMPLES / "neural_reward.py"))["fits"]
     assert fits["neural"] > fits["linear"] + 0.2
 
 
 def test_numpyro_finds_the_power():
     pytest.importorskip("numpyro")
-    sampler = runpy.run_path(ROOT / "crates/irl-py/examples/numpyro_model.py")["sampler"]
+    sampler = runpy.run_path(str(EXAMPLES / "numpyro_model.py"))["sampler"]
     low, high = np.quantile(sampler.get_samples()["power"], [0.005, 0.995])
     assert 0.2 < low < 1 < high < 3

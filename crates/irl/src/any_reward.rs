@@ -36,7 +36,8 @@ impl AnyReward {
     /// `state,action` for each pair, state by state. A state without actions has one row.
     pub fn pairs(&self) -> Frame {
         let (problem, mdp) = (&self.problem, self.problem.mdp());
-        let states = (0..mdp.states()).flat_map(|state| mdp.pairs_of(state).map(move |_| Some(state)));
+        let states =
+            (0..mdp.states()).flat_map(|state| mdp.pairs_of(state).map(move |_| Some(state)));
         Frame::new("pairs")
             .with("state", problem.state_column(states))
             .with("action", problem.action_column((0..mdp.pairs()).map(Some)))
@@ -45,7 +46,11 @@ impl AnyReward {
     /// `model,outcome` for each probability of the dynamics, if they are learned.
     pub fn outcomes(&self) -> Frame {
         let models = self.problem.outcome_models();
-        let rows = || models.iter().flat_map(|(name, outcomes)| outcomes.iter().map(move |outcome| (name, outcome)));
+        let rows = || {
+            models
+                .iter()
+                .flat_map(|(name, outcomes)| outcomes.iter().map(move |outcome| (name, outcome)))
+        };
         Frame::new("outcomes")
             .with("model", Column::text(rows().map(|(name, _)| name)))
             .with("outcome", Column::text(rows().map(|(_, outcome)| outcome)))
@@ -53,23 +58,37 @@ impl AnyReward {
 
     /// The likelihood of the choices and, `with_transitions`, of the successors too. The expert
     /// behaves as `overrides` and the problem's `[fit]` table say.
-    pub fn likelihood(&self, overrides: &Overrides, with_transitions: bool) -> Result<Likelihood<'_>, Error> {
+    pub fn likelihood(
+        &self,
+        overrides: &Overrides,
+        with_transitions: bool,
+    ) -> Result<Likelihood<'_>, Error> {
         let (problem, mut warnings) = (&self.problem, Vec::new());
-        let nothing = || Error::input("there is nothing to score; give the problem `demonstrations`");
+        let nothing =
+            || Error::input("there is nothing to score; give the problem `demonstrations`");
         let demonstrations = problem.demonstrations().ok_or_else(nothing)?;
         if !overrides.weights.is_empty() {
-            return Err(Error::input(message![option("weights"), " has no meaning here; each call takes the rewards"]));
+            return Err(Error::input(message![
+                option("weights"),
+                " has no meaning here; each call takes the rewards"
+            ]));
         }
         let Behaviour { backup, temperature, lapse_rate } =
-            Behaviour::of_table(&problem.definition().fit, overrides, &mut warnings)?.overridden(overrides)?;
+            Behaviour::of_table(&problem.definition().fit, overrides, &mut warnings)?
+                .overridden(overrides)?;
         let expert = expert(backup, lapse_rate.map_or(Policy::Boltzmann, |_| Policy::Lapse));
         let environment = Environment { features: &self.by_pair, ..problem.environment() };
         let policy = lapse_rate.into_iter().map(Lapse::logit).collect();
         Ok(Likelihood {
             problem,
-            planner: Planner::new(environment, &expert, demonstrations).map_err(|error| problem.explain(error))?,
+            planner: Planner::new(environment, &expert, demonstrations)
+                .map_err(|error| problem.explain(error))?,
             counts: demonstrations.step_counts(),
-            last: Primitives { temperature, policy, ..Primitives::new(environment, Vec::new(), Vec::new()) },
+            last: Primitives {
+                temperature,
+                policy,
+                ..Primitives::new(environment, Vec::new(), Vec::new())
+            },
             counted: outcome_probabilities(problem, None, &mut warnings).map(|(real, _)| real),
             with_transitions,
             warnings,
@@ -121,19 +140,29 @@ impl<'a> Likelihood<'a> {
             Some((_, normalised)) => normalised.clone(),
             None => self.counted_dynamics()?.to_vec(),
         };
-        let at = Primitives { rewards: self.by_pair(rewards)?, believed: real.clone(), real, policy: self.last.policy.clone(), ..self.last };
+        let at = Primitives {
+            rewards: self.by_pair(rewards)?,
+            believed: real.clone(),
+            real,
+            policy: self.last.policy.clone(),
+            ..self.last
+        };
         self.planner.effort.accuracy = self.accuracy(&at);
         self.planner.effort.dynamics_gradient = dynamics.is_some();
         self.last = at;
         let Self { planner, last: at, counts, with_transitions, .. } = self;
         let (value, slopes) = (problem.environment().mdp)
             .on_pool(|| match with_transitions {
-                true => planner.pull_back(at, counts).map(|(value, slopes)| (value.total(), slopes)),
+                true => {
+                    planner.pull_back(at, counts).map(|(value, slopes)| (value.total(), slopes))
+                }
                 false => planner.pull_back_choices(at, counts),
             })
             .map_err(|error| problem.explain(error))?;
 
-        let by_dynamics = given.zip(dynamics).map(|((models, _), given)| through_normalising(models, given, &slopes));
+        let by_dynamics = given
+            .zip(dynamics)
+            .map(|((models, _), given)| through_normalising(models, given, &slopes));
         let of_state = |state| slopes.rewards[mdp.pairs_of(state)].iter().sum();
         let by_reward = match rewards.len() == mdp.pairs() {
             true => slopes.rewards,
@@ -144,16 +173,23 @@ impl<'a> Likelihood<'a> {
 
     fn by_pair(&self, rewards: &[f64]) -> Result<Vec<f64>, Error> {
         let (states, pairs) = (self.problem.mdp().states(), self.problem.mdp().pairs());
-        if let Some(at) = rewards.iter().position(|reward| reward.is_nan() || reward.abs() > limits::MAGNITUDE) {
+        if let Some(at) =
+            rewards.iter().position(|reward| reward.is_nan() || reward.abs() > limits::MAGNITUDE)
+        {
             let (reward, most) = (rewards[at], limits::MAGNITUDE);
-            return Err(Error::input(format!("reward {at} is {reward}; give a number no larger than {most:e}")));
+            return Err(Error::input(format!(
+                "reward {at} is {reward}; give a number no larger than {most:e}"
+            )));
         }
         let mdp = self.problem.mdp();
         match rewards.len() {
             count if count == pairs => Ok(rewards.to_vec()),
             count if count == states => {
                 let mut by_pair = vec![0.0; pairs];
-                rewards.iter().enumerate().for_each(|(state, &reward)| by_pair[mdp.pairs_of(state)].fill(reward));
+                rewards
+                    .iter()
+                    .enumerate()
+                    .for_each(|(state, &reward)| by_pair[mdp.pairs_of(state)].fill(reward));
                 Ok(by_pair)
             }
             count => Err(Error::input(format!(
@@ -164,18 +200,27 @@ impl<'a> Likelihood<'a> {
 
     /// The outcome models, and the given probabilities, normalised.
     fn distributions(&self, given: &[f64]) -> Result<(&'a OutcomeModels, Vec<f64>), Error> {
-        let known = || Error::input("the problem's dynamics are known; leave out its probabilities to learn them");
+        let known = || {
+            Error::input(
+                "the problem's dynamics are known; leave out its probabilities to learn them",
+            )
+        };
         let models = self.problem.environment().dynamics.models().ok_or_else(known)?;
         if given.len() != models.outcomes() {
             let (count, outcomes) = (given.len(), models.outcomes());
-            return Err(Error::input(format!("there are {count} probabilities; give one for each of the {outcomes} outcomes")));
+            return Err(Error::input(format!(
+                "there are {count} probabilities; give one for each of the {outcomes} outcomes"
+            )));
         }
         let mut normalised = given.to_vec();
         for (model, outcomes) in models.ranges().enumerate() {
-            let (sum, own) = (given[outcomes.clone()].iter().sum::<f64>(), &mut normalised[outcomes]);
+            let (sum, own) =
+                (given[outcomes.clone()].iter().sum::<f64>(), &mut normalised[outcomes]);
             if !((sum - 1.0).abs() <= SUM_TOLERANCE && own.iter().all(|&chance| chance >= 0.0)) {
                 let name = quoted(&self.problem.outcome_models()[model].0);
-                return Err(Error::input(format!("the probabilities of {name} must be at least 0 and sum to 1; they sum to {sum}")));
+                return Err(Error::input(format!(
+                    "the probabilities of {name} must be at least 0 and sum to 1; they sum to {sum}"
+                )));
             }
             own.iter_mut().for_each(|chance| *chance /= sum);
         }
@@ -183,11 +228,19 @@ impl<'a> Likelihood<'a> {
     }
 
     fn accuracy(&self, at: &Primitives) -> Accuracy {
-        let moves = at.rewards.iter().zip(&self.last.rewards).chain(at.real.iter().zip(&self.last.real));
-        let moved = moves.map(|(new, old)| (new - old).abs()).reduce(f64::max).filter(|&moved| moved > 0.0);
-        let values = moved.map_or(self.planner.effort.accuracy.values, |moved| (ERROR_PER_MOVE * moved).clamp(ERRORS.0, ERRORS.1));
+        let moves =
+            at.rewards.iter().zip(&self.last.rewards).chain(at.real.iter().zip(&self.last.real));
+        let moved =
+            moves.map(|(new, old)| (new - old).abs()).reduce(f64::max).filter(|&moved| moved > 0.0);
+        let values = moved.map_or(self.planner.effort.accuracy.values, |moved| {
+            (ERROR_PER_MOVE * moved).clamp(ERRORS.0, ERRORS.1)
+        });
         // The error of a linear solve is its residual times the length of an episode.
-        Accuracy { values, gradient: (1e-6 * (1.0 - at.discount)).clamp(1e-13, 1e-8), ..Accuracy::default() }
+        Accuracy {
+            values,
+            gradient: (1e-6 * (1.0 - at.discount)).clamp(1e-13, 1e-8),
+            ..Accuracy::default()
+        }
     }
 }
 
@@ -197,7 +250,8 @@ fn through_normalising(models: &OutcomeModels, given: &[f64], slopes: &Primitive
     let slope = |outcome| part(&slopes.believed, outcome) + part(&slopes.real, outcome);
     let of_model = |outcomes: std::ops::Range<usize>| {
         let sum: f64 = given[outcomes.clone()].iter().sum();
-        let mean = outcomes.clone().map(|outcome| given[outcome] * slope(outcome)).sum::<f64>() / sum;
+        let mean =
+            outcomes.clone().map(|outcome| given[outcome] * slope(outcome)).sum::<f64>() / sum;
         outcomes.map(move |outcome| (slope(outcome) - mean) / sum)
     };
     models.ranges().flat_map(of_model).collect()
