@@ -127,8 +127,10 @@ def test_a_network_recovers_objectworld_far_better_than_a_line():
     assert fits["neural"] > fits["linear"] + 0.2
 
 
-def test_numpyro_finds_the_power():
+def test_numpyro_recovers_the_costs():
     pytest.importorskip("numpyro")
     sampler = runpy.run_path(str(EXAMPLES / "numpyro_model.py"))["sampler"]
-    low, high = np.quantile(sampler.get_samples()["power"], [0.005, 0.995])
-    assert 0.2 < low < 1 < high < 3
+    draws = sampler.get_samples()
+    for name, truth in {"replacement_cost": 10, "mileage_cost": 2.3, "power": 1}.items():
+        assert abs(draws[name].mean() - truth) < 3 * draws[name].std()
+    assert draws["replacement_cost"].std() < 2

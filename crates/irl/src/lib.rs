@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
+mod any_reward;
 mod behaviour;
 mod evaluate;
 mod fit;
@@ -12,6 +13,7 @@ mod starts;
 mod transfer;
 
 pub use agent::Agent;
+pub use any_reward::{AnyReward, Likelihood, Slopes};
 pub use fit::fit;
 pub use irl_grad::{Monitor, Progress, UNWATCHED};
 pub use irl_options::{
