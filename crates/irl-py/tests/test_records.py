@@ -193,3 +193,9 @@ def test_an_environment_keeps_its_starts_and_its_reward_wrappers():
         irl.Problem.from_gymnasium(wrappers.NormalizeReward(lake), "reward", discount=0.9)
     with pytest.warns(irl.IrlWarning, match="StickyAction"):
         irl.Problem.from_gymnasium(wrappers.StickyAction(lake, 0.5), discount=0.9)
+
+
+def test_weights_may_be_a_tensor(log):
+    weights = pytest.importorskip("torch").tensor([1.0, -1.0], requires_grad=True)
+    scores = [irl.evaluate(make(log), weights=given) for given in (weights, [1, -1])]
+    assert scores[0].log_likelihood == scores[1].log_likelihood

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._errors import warn
+from ._foreign import as_numpy
 from ._model import Model
 from ._options import Overrides, label, spelt
 from ._problem import Problem
@@ -110,7 +111,7 @@ def subject(problem: _native.Problem, model: Model | None, overrides: Overrides)
     if not isinstance(model, Model | None):
         raise ValueError(f"the model is a {type(model).__name__}; give a Model, or use weights=")
     keywords = spelt(overrides)
-    if isinstance(weights := keywords.get("weights"), list | tuple | np.ndarray):
+    if isinstance(weights := as_numpy(keywords.get("weights")), list | tuple | np.ndarray):
         names = problem.feature_names()
         if np.shape(weights) != (len(names),):
             raise ValueError(
