@@ -4,6 +4,7 @@ mod counting;
 mod error;
 mod feasible;
 mod features;
+mod hidden;
 mod likelihood;
 mod parameters;
 mod planner;
@@ -14,6 +15,7 @@ mod scales;
 
 pub use error::Error;
 pub use features::Features;
+pub use hidden::{MOST_TYPES, Responsibilities, Sequences, TypeTables, episode_weight};
 pub use irl_infer::{
     Ascent, Curvature, Monitor, Objective, Optimum, Progress, Status, Stop, UNWATCHED, ascend,
 };

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Error, Mdp};
+use crate::{Circumstances, Error, Mdp};
 
 /// One observation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,7 +66,7 @@ pub struct Start {
 }
 
 /// Distinct steps with their counts and, if they were kept, the episodes they came from.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Demonstrations {
     /// Sorted, so that steps of one goal, and within it of one state, are adjacent.
     steps: Arc<[Step]>,
@@ -74,6 +74,15 @@ pub struct Demonstrations {
     /// The first step of each episode, with its weight.
     firsts: Vec<(u32, f64)>,
     episodes: Option<Episodes>,
+    circumstances: Circumstances,
+}
+
+/// The same steps are equal, whatever their circumstances.
+impl PartialEq for Demonstrations {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.steps, &self.counts, &self.firsts, &self.episodes)
+            == (&other.steps, &other.counts, &other.firsts, &other.episodes)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,6 +111,16 @@ impl Demonstrations {
             steps.into_iter().for_each(|step| recorder.record(episode, step));
         }
         recorder.finish()
+    }
+
+    /// The same steps, with the gaps and covariates of their episodes.
+    pub fn with_circumstances(self, circumstances: Circumstances) -> Self {
+        Self { circumstances, ..self }
+    }
+
+    /// The gaps and covariates of the episodes.
+    pub fn circumstances(&self) -> &Circumstances {
+        &self.circumstances
     }
 
     /// Checks that every step is one that the pattern of `mdp` allows.
@@ -202,7 +221,15 @@ impl Demonstrations {
                 kept.starts.push(kept.steps.len());
             }
         }
-        Some(Self { steps: self.steps.clone(), counts, firsts, episodes: Some(kept) })
+        let chosen = (0..copies.len()).filter(|&episode| copies[episode] > 0.0);
+        let circumstances = self.circumstances.select(&chosen.collect::<Vec<_>>());
+        Some(Self {
+            steps: self.steps.clone(),
+            counts,
+            firsts,
+            episodes: Some(kept),
+            circumstances,
+        })
     }
 
     /// The given episodes, repeats included. `None` if one of them was not kept or does not exist.
@@ -210,7 +237,8 @@ impl Demonstrations {
         let all = self.episodes.as_ref()?;
         let mut kept = Episodes { starts: vec![0], steps: Vec::new(), weights: Vec::new() };
         let (mut firsts, mut counts) = (Vec::new(), vec![0.0; self.steps.len()]);
-        for episode in chosen {
+        let chosen: Vec<usize> = chosen.into_iter().collect();
+        for &episode in &chosen {
             firsts.push(*self.firsts.get(episode)?);
             let rows = all.starts[episode]..all.starts[episode + 1];
             kept.steps.extend_from_slice(&all.steps[rows.clone()]);
@@ -218,7 +246,14 @@ impl Demonstrations {
             all.weighted(episode).for_each(|(step, weight)| counts[step] += weight);
             kept.starts.push(kept.steps.len());
         }
-        Some(Self { steps: self.steps.clone(), counts, firsts, episodes: Some(kept) })
+        let circumstances = self.circumstances.select(&chosen);
+        Some(Self {
+            steps: self.steps.clone(),
+            counts,
+            firsts,
+            episodes: Some(kept),
+            circumstances,
+        })
     }
 }
 
@@ -334,6 +369,7 @@ impl Recorder {
                 .map(|&(id, weight)| (rank[id as usize], weight))
                 .collect(),
             episodes,
+            circumstances: Circumstances::default(),
         }
     }
 }

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod chain;
+mod circumstances;
 mod demonstrations;
 mod dynamics;
 mod error;
@@ -15,6 +16,7 @@ mod threads;
 mod workspace;
 
 pub use chain::Chain;
+pub use circumstances::{Circumstances, Gap};
 pub use demonstrations::{Demonstrations, Recorder, Start, Step};
 pub use dynamics::{Dynamics, OutcomeModels, Probabilities};
 pub use error::Error;

@@ -32,6 +32,20 @@ pub const DYNAMICS: &str = "dynamics";
 /// The probability of each outcome as the expert believes it, if that may differ.
 pub const BELIEFS: &str = "beliefs";
 
+/// With several types: their shares of the episodes' first steps.
+pub const SHARES: &str = "shares";
+/// The effects of covariates on the logit of each type but the first, indexed `[type, covariate]`.
+pub const SHARE_EFFECTS: &str = "share effects";
+/// The general switching matrix, indexed `[from, to]`.
+pub const SWITCHING: &str = "switching";
+/// What each state adds to its logits.
+pub const STATE_SWITCHING: &str = "state switching";
+
+/// The name of the weights, the temperature or the discount that a type, counted from 0, has to itself.
+pub fn of_type(block: &str, number: usize) -> String {
+    format!("{block} of type {}", number + 1)
+}
+
 const POLICY_SD: f64 = 3.0;
 const BELIEF_SD: f64 = 2.0;
 /// Values of a model that never ends grow too large to tell apart above this.
@@ -60,9 +74,12 @@ impl Recipe<'_> {
         let mut held =
             Primitives::new(environment, vec![0.0; environment.features.rows()], Vec::new());
         (held.temperature, held.discount) = (start.temperature, discount);
-        let fields =
-            [self.temperature(), self.discount(), self.policy(), self.dynamics(), self.beliefs()];
-        let mut parts: Vec<Arc<dyn Part>> = vec![Arc::new(self.weights())];
+        let free = settings.free_weights(environment.features.columns());
+        let mut parts = vec![self.weights(WEIGHTS, free, start.weights.clone())];
+        let is_learned = matches!(settings.temperature, Temperature::Learned { .. });
+        parts.extend(is_learned.then(|| self.temperature(TEMPERATURE)));
+        parts.extend(settings.learn_discount.then(|| self.discount(DISCOUNT)));
+        let fields = [self.policy(), self.dynamics(), self.beliefs()];
         parts.extend(fields.into_iter().flatten().map(|field| Arc::new(field) as _));
         parts.extend(settings.parts.iter().cloned());
         Specification { held, parts }
@@ -72,12 +89,12 @@ impl Recipe<'_> {
         self.settings.prior == Prior::Default
     }
 
-    fn weights(&self) -> Weights {
+    /// The weights of the features `free`, beside those of the others in `all`.
+    pub fn weights(&self, name: &str, free: Vec<usize>, all: Vec<f64>) -> Arc<dyn Part> {
         let Self { environment: Environment { features, .. }, settings, start, spread, .. } = *self;
-        let free = settings.free_weights(features.columns());
         let of_free = |all: &[f64]| free.iter().map(|&feature| all[feature]).collect::<Vec<_>>();
         let transform = Transform::Linear { units: of_free(self.units) };
-        let mut block = Block::new(WEIGHTS, of_free(&start.weights), transform);
+        let mut block = Block::new(name, of_free(&start.weights), transform);
         block.relative_to = Some(TEMPERATURE.into());
 
         let mut own_priors = vec![None; features.columns()];
@@ -91,21 +108,24 @@ impl Recipe<'_> {
         if let Some(sd) = spread {
             block = block.with_priors([Term::Exchangeable { sd }]).with_role(Role::Nuisance);
         }
-        Weights { block, features: features.clone(), free, all: start.weights.clone() }
+        Arc::new(Weights { block, features: features.clone(), free, all })
     }
 
-    fn temperature(&self) -> Option<Field> {
-        let Temperature::Learned { prior } = self.settings.temperature else { return None };
-        let block = Block::new(TEMPERATURE, vec![self.start.temperature], Transform::Log)
+    pub fn temperature(&self, name: &str) -> Arc<dyn Part> {
+        let prior = match self.settings.temperature {
+            Temperature::Learned { prior } => prior,
+            Temperature::Fixed(_) => None,
+        };
+        let block = Block::new(name, vec![self.start.temperature], Transform::Log)
             .with_priors(prior.map(|(mean, sd)| Term::Normal { index: 0, mean, sd }));
-        Some(Field(block, &[Slot::Temperature]))
+        Arc::new(Field(block, &[Slot::Temperature]))
     }
 
-    fn discount(&self) -> Option<Field> {
+    pub fn discount(&self, name: &str) -> Arc<dyn Part> {
         let high = if self.environment.mdp.is_acyclic() { 1.0 } else { HIGHEST_DISCOUNT };
         let start = vec![self.discount.clamp(FIRST_DISCOUNTS.0, FIRST_DISCOUNTS.1)];
-        let block = Block::new(DISCOUNT, start, Transform::Logistic { low: 0.0, high });
-        self.settings.learn_discount.then_some(Field(block, &[Slot::Discount]))
+        let block = Block::new(name, start, Transform::Logistic { low: 0.0, high });
+        Arc::new(Field(block, &[Slot::Discount]))
     }
 
     fn policy(&self) -> Option<Field> {

@@ -49,6 +49,18 @@ pub enum Finding {
         /// Out of how many.
         of: usize,
     },
+    /// A finding about one [type](crate::Mixture) alone, counted from 0.
+    OfType(usize, Box<Finding>),
+    /// No episode or step is of this type.
+    TypeIsEmpty(usize),
+    /// These two types choose alike, so that only the sum of their shares is known.
+    TypesAlike(usize, usize),
+    /// The episodes are too short or too few to tell what the types differ in.
+    TypesConfounded,
+    /// The likelihood rises for ever with this covariate's effect on the shares.
+    ShareRunsAway(usize),
+    /// The data cannot tell the effects of these covariates on the shares apart.
+    CovariatesConfounded(Vec<usize>),
     /// One about a [part](crate::Part) of your own.
     Other(General),
 }

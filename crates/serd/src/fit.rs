@@ -5,7 +5,7 @@ use irl_infer::{Estimates, Target, conclude};
 use mdp_core::{Demonstrations, Work};
 
 use crate::{
-    Finding, Settings, Uncertainty,
+    Finding, Mixture, Settings, Uncertainty,
     blocks::{WEIGHTS, placed},
     findings,
     maximum::{self, Maximum},
@@ -16,8 +16,10 @@ use crate::{
 /// The result of a fit. Check its [`status`](Self::status) before you use it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fit {
-    /// The estimates.
+    /// The estimates: with several types, those of the largest.
     pub parameters: Parameters,
+    /// The types, if there are several.
+    pub mixture: Option<Mixture>,
     /// The discount, learned or held.
     pub discount: f64,
     /// Their log-likelihood, without the prior.
@@ -68,6 +70,9 @@ pub fn fit_watched(
 }
 
 fn estimate(subject: Subject, monitor: Monitor) -> Result<Fit, Error> {
+    if subject.settings.types.count != 1 {
+        return crate::types::estimate(subject, monitor);
+    }
     let Maximum { mut posterior, optimum, work } = maximum::find(subject, monitor)?;
     let fit = conclude(&mut posterior, optimum, &subject.settings.options(), monitor)?;
     report(subject, &mut posterior.target, fit, work)
@@ -104,6 +109,7 @@ fn report(
     let weights = placed(held, &free, estimates.of(WEIGHTS).unwrap_or_default());
     Ok(Fit {
         parameters: Parameters { weights, temperature, policy, believed, real },
+        mixture: None,
         discount,
         log_likelihood,
         objective: optimum.value,
@@ -121,7 +127,7 @@ fn report(
 }
 
 /// Whether the expert can choose when an episode ends. If not, a constant reward changes nothing.
-fn can_end(subject: Subject) -> bool {
+pub(crate) fn can_end(subject: Subject) -> bool {
     let mdp = subject.environment.mdp;
     (0..mdp.places()).any(|state| mdp.is_terminal(state))
         || subject.demonstrations.steps().iter().any(|step| step.goal.is_some())

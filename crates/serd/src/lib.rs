@@ -9,6 +9,7 @@ mod paper;
 mod settings;
 mod specification;
 mod starts;
+mod types;
 mod uncertainty;
 
 pub use findings::Finding;
@@ -16,5 +17,6 @@ pub use fit::{Fit, fit, fit_watched};
 pub use irl_infer::{COVERAGE, Errors, Interval};
 pub use settings::{DynamicsFit, Optimiser, Prior, Settings, Temperature, WeightPrior};
 pub use specification::Part;
+pub use types::{Covariate, Explained, Mixture, Population, Switching, Type, Types};
 pub use uncertainty::Uncertainty;
 pub use {irl_grad, irl_infer, mdp_core};

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use irl_grad::{Accuracy, Environment, Error, Planner};
+use irl_grad::{Accuracy, Environment, Error, Planner, Primitives};
 use irl_infer::{Episode, Evidence, Hints, Information, LogPosterior, Target, Values};
 use mdp_core::{Backup, Demonstrations, random_stream};
 use rand::RngExt;
@@ -77,6 +77,50 @@ impl<'a> OneExpert<'a> {
         };
         Ok(LogPosterior::new(target, blocks, settings.seed))
     }
+
+    /// A copy with other parts.
+    pub fn specified(&self, specification: Arc<Specification>) -> Self {
+        let dynamics = specification.parts.iter().position(|part| part.block().name == DYNAMICS);
+        let counted = dynamics.zip(self.counted).map(|(block, (_, smoothing))| (block, smoothing));
+        Self { specification, counted, ..self.clone() }
+    }
+
+    /// What steps with these `weights` know about `count` directions.
+    pub fn push_forward(
+        &mut self,
+        at: &Values,
+        weights: &[f64],
+        count: usize,
+        direction: &(dyn Fn(usize) -> Values + Sync),
+        tolerance: f64,
+        with_scores: bool,
+    ) -> Result<irl_grad::Information, Error> {
+        self.planner.effort.accuracy.information = tolerance * self.patience;
+        let tangent = |index: usize| self.specification.push_forward(at, &direction(index));
+        self.planner.push_forward(
+            &self.specification.primitives(at),
+            weights,
+            count,
+            &tangent,
+            with_scores,
+        )
+    }
+
+    /// Sets random slopes whose covariance is the Fisher matrix of the transitions.
+    pub fn sample_transitions(&self, primitives: &Primitives, seed: u64, slopes: &mut Primitives) {
+        let Environment { mdp, dynamics, .. } = self.planner.environment();
+        if let Some(models) = dynamics.models().filter(|_| self.counted.is_none()) {
+            let mut rng = random_stream(seed, u64::MAX);
+            let trials = models.ranges().zip(models.trials(mdp, &self.demonstrations));
+            let spreads = trials.flat_map(|(outcomes, trials)| {
+                primitives.real[outcomes]
+                    .iter()
+                    .map(move |chance| (trials / chance.max(1e-300)).sqrt())
+            });
+            slopes.real =
+                spreads.map(|spread| if rng.random() { spread } else { -spread }).collect();
+        }
+    }
 }
 
 /// The most starts to try. A large model has many small kinks, which add up to a smooth objective.
@@ -134,17 +178,10 @@ impl Target for OneExpert<'_> {
         tolerance: f64,
         with_scores: bool,
     ) -> Result<Information, Error> {
-        self.planner.effort.accuracy.information = tolerance * self.patience;
-        let (primitives, counts) =
-            (self.specification.primitives(at), self.demonstrations.step_counts());
-        let tangent = |index: usize| self.specification.push_forward(at, &directions[index]);
-        let known = self.planner.push_forward(
-            &primitives,
-            counts,
-            directions.len(),
-            &tangent,
-            with_scores,
-        )?;
+        let (counts, direction) =
+            (self.counts().to_vec(), |index: usize| directions[index].clone());
+        let known =
+            self.push_forward(at, &counts, directions.len(), &direction, tolerance, with_scores)?;
         Ok(Information {
             slopes: known.slopes,
             main: Evidence { fisher: known.choices, scores: known.choice_scores },
@@ -159,18 +196,7 @@ impl Target for OneExpert<'_> {
         let primitives = self.specification.primitives(at);
         let mut slopes =
             self.planner.score_sample(&primitives, self.demonstrations.step_counts(), seed)?;
-        let Environment { mdp, dynamics, .. } = self.planner.environment();
-        if let Some(models) = dynamics.models().filter(|_| self.counted.is_none()) {
-            let mut rng = random_stream(seed, u64::MAX);
-            let trials = models.ranges().zip(models.trials(mdp, &self.demonstrations));
-            let spreads = trials.flat_map(|(outcomes, trials)| {
-                primitives.real[outcomes]
-                    .iter()
-                    .map(move |chance| (trials / chance.max(1e-300)).sqrt())
-            });
-            slopes.real =
-                spreads.map(|spread| if rng.random() { spread } else { -spread }).collect();
-        }
+        self.sample_transitions(&primitives, seed, &mut slopes);
         Ok(self.specification.pull_back(at, &slopes))
     }
 

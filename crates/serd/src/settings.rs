@@ -6,7 +6,7 @@ use irl_grad::{Environment, Error, Expert};
 use irl_infer::{Errors, FEWEST_DRAWS, FEWEST_EPISODES, FEWEST_REPLICATES, Options};
 use mdp_core::{Backup, Demonstrations};
 
-use crate::Part;
+use crate::{Part, Types};
 
 /// What is fitted, to what, and how.
 #[derive(Clone, Copy)]
@@ -33,6 +33,8 @@ pub struct Settings {
     pub weight_priors: Vec<WeightPrior>,
     /// Parameters of your own.
     pub parts: Vec<Arc<dyn Part>>,
+    /// How many types of expert there are.
+    pub types: Types,
     /// Weights to hold, as `(feature, value)`.
     pub fixed: Vec<(usize, f64)>,
     /// The optimiser.
@@ -57,6 +59,7 @@ impl Default for Settings {
             prior: Prior::Default,
             weight_priors: Vec::new(),
             parts: Vec::new(),
+            types: Types::default(),
             fixed: Vec::new(),
             optimiser: Optimiser::Scoring,
             errors: Errors::Information,
@@ -228,6 +231,10 @@ impl Settings {
                 &format!("a posterior needs at least {FEWEST_DRAWS} draws, not {draws}"),
             )?;
         }
+        require(
+            self.types.count != 1 || self.types == Types::default(),
+            "one type has nothing to differ from or switch to; give two or more",
+        )?;
         require(self.starts != Some(0), "a fit needs at least one start")
     }
 }

@@ -18,6 +18,12 @@ pub(super) fn note_findings(problem: &Problem, findings: &[Finding], record: &mu
             }
             Finding::RunsAway { feature, upwards: true } => runaways.rising.push(name(&feature)),
             Finding::RunsAway { feature, upwards: false } => runaways.falling.push(name(&feature)),
+            Finding::OfType(..)
+            | Finding::TypeIsEmpty(_)
+            | Finding::TypesAlike(..)
+            | Finding::TypesConfounded
+            | Finding::ShareRunsAway(_)
+            | Finding::CovariatesConfounded(_) => {}
             Finding::Confounded { ref features, with_constant } => {
                 let features = features.iter().map(name).collect();
                 warnings.push(Warning::Confounded { features, with_constant });
