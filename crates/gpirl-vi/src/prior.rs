@@ -29,8 +29,8 @@ struct Medians {
 
 /// Few choices bound a reward's size only from below, so the prior allows for large ones.
 const MIXTURE: Medians = Medians {
-    variances: [[40.0, 1.2], [0.1, 1.5], [16.0, 1.2]],
-    precision: [1.0, 2.5],
+    variances: [[40.0, 1.2], [0.1, 1.5], [8.0, 1.8]],
+    precision: [0.6, 2.8],
     width: [0.5, 2.5],
     centre: 1.0,
 };

@@ -7,11 +7,12 @@
 //!
 //! Clear choices bound a reward's size only from below, where a Gaussian site bounds it on both
 //! sides. So each component is last multiplied by a scale that is drawn from the real likelihood.
-//! The mean fits the choices better than a draw does, by half a nat for each of the `k` directions
-//! that they determine on both sides, and would by itself favour large scales:
+//! That would only overshoot where choices are close to random and the sites are right, so the
+//! scale counts in full only if the fit explains half of what a uniform choice leaves open:
 //!
 //! ```text
-//! p(log c) = p(c^2 kernel) p(choices | c mean) c^(-k / 4) x constant,    k = trace(P^-1 A' F A) at the fitted mean
+//! scale = c^w,    p(log c) = p(c^2 kernel) p(choices | c mean) x constant
+//! w = min(1, 2 (1 - log-likelihood / that of a uniform choice))^2
 //! ```
 
 use irl_dense::apply;
@@ -43,9 +44,6 @@ const SMALL_GAIN: f64 = 1.0;
 const SLICES: usize = 2;
 const SLICE_WIDTH: f64 = 3.0;
 const LEAST_WIDTH: f64 = 0.01;
-/// With 1, intervals were too narrow for rewards drawn from the prior, since the ELBO itself
-/// favours small scales.
-const DETERMINED_SHARE: f64 = 0.25;
 
 impl Run<'_> {
     /// The components, the fitted one first, and the Gaussian whose precision they share.
@@ -58,9 +56,9 @@ impl Run<'_> {
     ) -> Result<(Vec<Component>, Gaussian), Error> {
         let sites = self.sites(&fitted)?;
         let Part { conditional, q } = fitted;
-        self.evidence.value(conditional.mean(&q.mean))?;
-        let information = q.whitened(&self.evidence.information(&conditional)?);
-        let determined: f64 = (0..q.mean.len()).map(|point| information[(point, point)]).sum();
+        let explained =
+            1.0 - self.evidence.value(conditional.mean(&q.mean))? / self.uniform.min(-1.0);
+        let weight = (2.0 * explained).clamp(0.0, 1.0).powi(2);
         let (kernel, rows) = (conditional.kernel.clone(), conditional.inducing_rows());
         let factor = conditional.factor.clone();
         drop(conditional);
@@ -94,12 +92,9 @@ impl Run<'_> {
                 });
                 match part.and_then(|part| self.refit_mean(part)) {
                     Ok((Part { conditional, q }, elbo)) if elbo > promised - SHORTFALL => {
-                        let scale = self.draw_scale(
-                            prior,
-                            &kernel,
-                            &conditional.mean(&q.mean),
-                            determined,
-                        )?;
+                        let scale = self
+                            .draw_scale(prior, &kernel, &conditional.mean(&q.mean))?
+                            .powf(weight);
                         let kernel = kernel.scaled(scale);
                         components.push(Component { kernel, mean: q.mean, scale, dynamics });
                         break;
@@ -145,20 +140,19 @@ impl Run<'_> {
         Ok((Part { conditional, q }, elbo))
     }
 
-    /// Draws `c` by slice sampling, given a component's mean `rewards` and `k`.
+    /// Draws `c` by slice sampling, given a component's mean `rewards`.
     fn draw_scale(
         &mut self,
         prior: &Prior,
         kernel: &Kernel,
         rewards: &[f64],
-        determined: f64,
     ) -> Result<f64, Error> {
         let mut log_density = |log_scale: f64| {
             let scaled =
                 rewards.iter().map(|reward| self.offset + log_scale.exp() * (reward - self.offset));
             let value = Error::if_feasible(self.evidence.value(scaled.collect()))?;
             Ok::<_, Error>(
-                value.unwrap_or(f64::NEG_INFINITY) - DETERMINED_SHARE * determined * log_scale
+                value.unwrap_or(f64::NEG_INFINITY)
                     + prior.log_density(&kernel.scaled(log_scale.exp())),
             )
         };

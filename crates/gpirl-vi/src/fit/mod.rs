@@ -146,7 +146,10 @@ fn estimate(
     let by_row = environment.features.reward_per_row();
     let mut likelihood =
         Likelihood::new(Environment { features: &by_row, ..environment }, &expert, demonstrations)?;
+    let probabilities = environment.dynamics.probabilities(&parameters.real);
+    let uniform = irl_baselines::uniform(environment.mdp, &probabilities, demonstrations);
     let mut run = Run {
+        uniform,
         table,
         settings,
         monitor,
@@ -207,8 +210,6 @@ fn estimate(
 
     parameters.weights = rewards.mean();
     let log_likelihood = likelihood.value(&parameters)?;
-    let probabilities = environment.dynamics.probabilities(&parameters.real);
-    let uniform = irl_baselines::uniform(environment.mdp, &probabilities, demonstrations);
     if run.is_running() && log_likelihood.choices < uniform - UNIFORM_SLACK {
         run.status = Status::Stalled;
     }
@@ -262,6 +263,8 @@ struct Run<'a> {
     settings: &'a Settings,
     monitor: Monitor<'a>,
     offset: f64,
+    /// The log-likelihood of choosing uniformly.
+    uniform: f64,
     evidence: Evidence<'a>,
     rng: ChaCha8Rng,
     walls: Walls,
