@@ -80,14 +80,19 @@ impl Rewards {
         let runs: Vec<Result<Vec<Vec<f32>>, Error>> = self.map_runs(seed, draws, run);
         let policies: Vec<_> =
             runs.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
-        if policies.len() < 2 {
-            return Err(irl_grad::Error::NoFiniteValue.into());
-        }
-        Ok(PolicyDraws { log_policies: policies })
+        PolicyDraws::new(policies)
     }
 }
 
 impl PolicyDraws {
+    /// From the log-probability of each pair under each draw that has finite values. It takes two.
+    pub fn new(log_policies: Vec<Vec<f32>>) -> Result<Self, Error> {
+        if log_policies.len() < 2 {
+            return Err(irl_grad::Error::NoFiniteValue.into());
+        }
+        Ok(Self { log_policies })
+    }
+
     /// The number of draws with finite values.
     pub fn count(&self) -> usize {
         self.log_policies.len()

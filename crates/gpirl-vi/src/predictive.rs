@@ -1,7 +1,7 @@
 //! The likelihood of demonstrations under the posterior's mean policy.
 //!
 //! ```text
-//! sum over steps of log( mean over draws of pi(a | s) )
+//! log( mean over draws of pi(a | s) )
 //! ```
 //!
 //! The policy of the mean reward is far surer of itself, and scores badly where the data were few.
@@ -15,8 +15,10 @@ use crate::{Error, Rewards, rewards::dynamics_or};
 const ACCURACY: f64 = 1e-4;
 
 impl Rewards {
-    /// The log-likelihood of the choices under the mean of the policies of `draws`
+    /// The log-probability of the choice in each distinct step, under the mean of the policies
+    /// of `draws`
     /// [samples](Self::sample). The arguments are those of [`policies`](Self::policies).
+    /// Steps without weight get zero.
     pub fn log_predictive(
         &self,
         environment: Environment,
@@ -25,7 +27,7 @@ impl Rewards {
         demonstrations: &Demonstrations,
         draws: usize,
         seed: u64,
-    ) -> Result<f64, Error> {
+    ) -> Result<Vec<f64>, Error> {
         let (by_row, weights) =
             (environment.features.reward_per_row(), demonstrations.step_counts());
         let mut planner =
@@ -58,8 +60,7 @@ impl Rewards {
         if total.count == 0 {
             return Err(irl_grad::Error::NoFiniteValue.into());
         }
-        let steps = total.logs.iter().zip(weights).filter(|(_, weight)| **weight > 0.0);
-        Ok(steps.map(|(log, weight)| weight * (log - (total.count as f64).ln())).sum())
+        Ok(total.logs.iter().map(|log| log - (total.count as f64).ln()).collect())
     }
 }
 

@@ -31,10 +31,10 @@ impl Agent<'_> {
                 .map(in_parts)
                 .map_err(|error| self.problem.explain(error))?;
         if let Some(rewards) = self.process.as_ref().filter(|_| self.scores_mean_policy) {
-            let environment = self.problem.environment();
+            let environment = self.environment();
             let goals = scored.steps().chunk_by(|a, b| a.goal == b.goal).count();
             let draws = usual_draws(goals * environment.mdp.pairs());
-            log_likelihood.choices = rewards
+            let logs = rewards
                 .log_predictive(
                     environment,
                     &self.expert,
@@ -44,6 +44,8 @@ impl Agent<'_> {
                     DEFAULT_SEED,
                 )
                 .map_err(|error| explain_process(self.problem, error))?;
+            log_likelihood.choices =
+                logs.iter().zip(scored.step_counts()).map(|(log, weight)| log * weight).sum();
         }
         let (mdp, probabilities) = (self.environment().mdp, self.probabilities());
         let choices = scored.weighted_choices();

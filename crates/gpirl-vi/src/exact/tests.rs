@@ -2,22 +2,22 @@
 
 use irl_dense::gram;
 use irl_grad::{Environment, Expert, Features};
-use mdp_core::{Backup, random_stream};
+use mdp_core::{Backup, Dynamics, OutcomeModels, random_stream};
 
 use super::*;
 use crate::{Settings, gaussian::standard_normal};
 
 #[test]
 fn gradient_matches_differences() {
-    let world = bench_env::binaryworld(3, 1).unwrap();
+    let world = bench_env::binaryworld(4, 1).unwrap();
     let demonstrations = world.demonstrations(6, 5, 1).unwrap();
     let mut rng = random_stream(1, 0);
     let mut normals = |count| standard_normal(count, 1, &mut rng).col_as_slice(0).to_vec();
-    let values = normals(18);
-    let table = Table { values: &values, rows: 9, columns: 2 };
+    let values = normals(32);
+    let table = Table { values: &values, rows: 16, columns: 2 };
     let features = Features::reward_per_state(&world.mdp);
-    let environment =
-        Environment { mdp: &world.mdp, dynamics: &world.dynamics, features: &features };
+    let dynamics = Dynamics::Learned(OutcomeModels::per_pair(&world.mdp));
+    let environment = Environment { mdp: &world.mdp, dynamics: &dynamics, features: &features };
     let mut likelihood =
         Likelihood::new(environment, &Expert::boltzmann(Backup::Soft), &demonstrations).unwrap();
     likelihood.accuracy = Accuracy { values: 1e-11, gradient: 1e-11, information: 1e-11 };
@@ -29,9 +29,9 @@ fn gradient_matches_differences() {
 
     let factor =
         Cholesky::new(prior.start.among(prior.start.points(table).as_ref()).as_ref()).unwrap();
-    let precision = gram(irl_dense::rows(&normals(45), 9)) * 30.0 + Matrix::identity(9, 9);
+    let precision = gram(irl_dense::rows(&normals(80), 16)) * 30.0 + Matrix::identity(16, 16);
     let sites =
-        (factor, Gaussian::new(normals(9).iter().map(|x| x / 9.0).collect(), precision).unwrap());
+        (factor, Gaussian::new(normals(16).iter().map(|x| x / 16.0).collect(), precision).unwrap());
     let parameters = Parameters::new(Vec::new(), Vec::new());
     let mut density = Density {
         table,
@@ -42,7 +42,7 @@ fn gradient_matches_differences() {
         likelihood,
         parameters,
     };
-    let size = 9 + prior.free().count() + counts.energies().len();
+    let size = 16 + prior.free().count() + counts.energies().len();
     let point: Vec<f64> = normals(size).iter().map(|x| x / 3.0).collect();
     for (at, slope) in density.evaluate(&point).unwrap().1.into_iter().enumerate() {
         let [above, below] = [1e-5, -1e-5].map(|step| {

@@ -34,6 +34,8 @@ const ROUND_WORK: usize = 1 << 21;
 const BATCH_ENTRIES: usize = 1 << 21;
 /// A gain that is not worth another round, in nats for each inducing point.
 const TOLERANCE: f64 = 1e-4;
+/// Near walls, steps must stay short. One that gains less than this, in nats, is the last.
+const GAIN_NEAR_WALLS: f64 = 0.5;
 /// The share of a step that is taken at first. It is halved whenever the ELBO falls, down to the second.
 const PACES: [f64; 2] = [0.7, 0.02];
 /// The fit has stalled if no step gains, although a shift promises this many nats for each inducing point.
@@ -91,7 +93,7 @@ impl Run<'_> {
             .clamp(GROUPS[0], GROUPS[1]);
         let (mut groups, mut pace) = (if self.is_running() { GROUPS[0] } else { 1 }, PACES[0]);
         // The earlier walls were met elsewhere, and the gradient may now take back their precision.
-        self.walls = Walls::default();
+        let had_walls = std::mem::take(&mut self.walls).count() > 0;
         let seed = self.rng.next_u64();
         let (mut first, mut is_done) = (self.half(&conditional, &q, groups, seed)?, false);
         let (elbo, unbounded) = loop {
@@ -147,6 +149,7 @@ impl Run<'_> {
             let change = Estimate::of_gain(&first.bounds, &after.bounds);
             tracing::debug!(gain, noise, change.value, change.std_error, groups, pace);
             if change.value >= 0.0 {
+                is_done |= (had_walls || self.walls.count() > 0) && change.value < GAIN_NEAR_WALLS;
                 (q, first) = (moved, after);
                 continue;
             }

@@ -101,10 +101,11 @@ fn held_out_choices_are_scored_by_the_mean_policy() {
     let (features, expert) = (features(&world), Expert::boltzmann(world.backup));
     let environment = environment(&world, &features);
     let held_out = Demonstrations::from_episodes([step(1), step(1), step(2)]);
-    let score = fit
+    let logs = fit
         .rewards
         .log_predictive(environment, &expert, &fit.parameters, &held_out, 500, 4)
         .unwrap();
+    let score = irl_dense::dot(&logs, held_out.step_counts());
     let draws = fit.rewards.policies(environment, &expert, &fit.parameters, None, 500, 4).unwrap();
     let bands = draws.bands(0.9).unwrap();
     assert!((score - 2.0 * bands[0].mean.ln() - bands[1].mean.ln()).abs() < 1e-3);

@@ -84,6 +84,24 @@ fn features_of_actions_and_counted_dynamics_are_fitted() {
 }
 
 #[test]
+fn the_exact_posterior_is_sampled_and_saved() {
+    let sandbox = Sandbox::with("garden");
+    let variational = sandbox.json(FIT);
+    let exact = sandbox.json(&format!("{FIT} --errors posterior --draws 1000"));
+    assert!(
+        number(&exact, "/sampling/r_hat") < 1.05 && number(&exact, "/sampling/draws") == 1000.0
+    );
+    let sd = number(&exact, "/rewards/3/sd");
+    assert_near(
+        number(&variational, "/rewards/3/mean"),
+        number(&exact, "/rewards/3/mean"),
+        0.5 * sd,
+    );
+    assert_near(number(&variational, "/rewards/3/sd"), sd, 0.5 * sd);
+    assert_eq!(sandbox.json("posterior . --model model.irl")["rewards"], exact["rewards"]);
+}
+
+#[test]
 fn a_horizon_and_no_features_are_fitted() {
     let sandbox = Sandbox::with("garden");
     sandbox.edit("problem.toml", "features = \"features.csv\"\n", "horizon = 6\n");
@@ -133,6 +151,7 @@ fn what_cannot_be_done_is_refused() {
         "fit . --method gpirl --kernel 0,1",
         "fit . --method gpirl --kernel 5,1 --warp logistic",
         "fit . --method gpirl --kernel 5,1 --process mixture",
+        "fit . --method gpirl --errors posterior --max-inducing 2",
         "solve . --model model.irl --weights sun=1",
         "posterior . --model linear.irl",
         "posterior . --model model.irl --contrast 1",

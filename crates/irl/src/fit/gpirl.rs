@@ -6,9 +6,12 @@ pub(super) use gpirl_vi::Settings;
 use gpirl_vi::{Fit, Inducing, Input, Kernel, KernelFit};
 use irl_table::{message, option, quoted};
 
-use super::{Job, resolve::held_temperature};
+use super::{
+    Job,
+    resolve::{held_temperature, posterior_draws},
+};
 use crate::{
-    Agent, Backup, Component, Covariance, Error, FitOptions, KernelFeature, Model,
+    Agent, Backup, Component, Covariance, Error, Errors, FitOptions, KernelFeature, Model,
     PosteriorOptions, Problem, Process, ProcessModel, Record, Reward, Warning, Warp,
     posterior::reward_estimates,
     process::{conditional, explain_process, reward_labels},
@@ -21,6 +24,7 @@ pub(super) fn settings(
     backup: Backup,
     seed: u64,
 ) -> Result<Settings, Error> {
+    let errors = options.errors.take_if(|errors| *errors == Errors::Posterior);
     let held = take(&mut options.kernel);
     let (model, usual_covariance) = match (options.process.take(), held.is_empty()) {
         (None | Some(ProcessModel::Mixture), true) => {
@@ -37,7 +41,7 @@ pub(super) fn settings(
         temperature: held_temperature(options)?,
         model,
         kernel: kernel(problem, &held, options.warp.take())?,
-        draws: None,
+        draws: posterior_draws(options, errors.unwrap_or(Errors::None))?,
         inducing: inducing(problem, &take(&mut options.inducing), options.max_inducing.take())?,
         covariance: conditional(options.covariance.take().unwrap_or(usual_covariance)),
         max_iterations: options.max_iterations.take().unwrap_or(Settings::default().max_iterations),
@@ -97,7 +101,8 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
         .map_err(|error| explain_process(problem, error))?;
     let trace = fit.trace.iter().map(|step| step.elbo).collect();
     let record = job.record(fit.status, fit.log_likelihood, fit.trace.len(), trace)?;
-    let record = Record { warnings: warnings(job, &fit), ..record };
+    let errors = fit.sampling.map_or(Errors::None, |_| Errors::Posterior);
+    let record = Record { warnings: warnings(job, &fit), errors, sampling: fit.sampling, ..record };
     let mut process = process(problem, &fit);
     let reward = Reward::Process(Box::new(process.clone()));
     let mut model = job.plain_model(reward, settings.temperature, &fit.parameters.real, record);
