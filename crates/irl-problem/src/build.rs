@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use irl_grad::Features;
 use irl_table::{Cell, Error, Fault, Table, limits, listed};
 
 use crate::{
-    Definition, Keep, Observed, Problem, Tables, Unrolled, features, infer, layout::Reading,
-    record::Record, structure, transitions, unroll::check_horizon, walk,
+    Definition, History, Keep, Observed, Problem, RewardPer, Tables, Unrolled, features, infer,
+    layout::Reading, record::Record, structure, transitions, unroll::check_horizon, walk,
 };
 
 impl Problem {
@@ -38,11 +37,12 @@ impl Problem {
     }
 
     fn read_episodes(&self, table: &mut dyn Table, keep: Keep) -> Result<Arc<Observed>, Error> {
-        let Self { structure, definition, .. } = self;
-        let record = || Record::new(structure, definition, keep);
+        let (structure, definition) = (self.present(), &self.definition);
+        let record = || Record::new(self, keep);
         let reading = Reading { definition, shares_next: structure.own_next };
-        let (sink, account) = walk::walk(table, reading, &structure.vocabulary, record)?;
-        let steps = sink.finish();
+        let (sink, mut account) = walk::walk(table, reading, &structure.vocabulary, record)?;
+        self.check_goals_have_no_past(account.goals.iter().copied())?;
+        let steps = sink.finish(std::mem::take(&mut account.covariates));
         if steps.choices() == 0 {
             let message = "there is no choice here; it takes a row that has an action (or, without \
                            actions, a successor) and is not forced";
@@ -112,19 +112,32 @@ fn build(
     if inferred && definition.unseen_actions.is_none() {
         infer::check_all_seen(&structure, &source)?;
     }
+    let present = Arc::new(structure);
+    let (history, structure) = match definition.history {
+        None | Some(1) => (None, present.clone()),
+        Some(length) => History::new(present.clone(), length)
+            .map(|(history, runs)| (Some(Arc::new(history)), Arc::new(runs)))?,
+    };
     check_horizon(&structure, &definition)?;
+    if definition.reward_per.is_some() && tables.features.is_some() {
+        let message =
+            "`reward_per` gives rewards of their own in place of `features`; leave one out";
+        return Err(Error::in_key("reward_per", message));
+    }
+    let (features, feature_names) = structure.free_rewards(definition.reward_per)?;
 
-    let states = structure.vocabulary.states.clone();
+    let states = present.vocabulary.states.clone();
     let goals = definition.goals.iter().map(|label| ("goals", label));
     let mut named = goals.chain(definition.starts.keys().map(|label| ("starts", label)));
     if let Some((key, label)) = named.find(|(_, label)| states.find(label).is_none()) {
         return Err(Error::in_key(key, states.unknown("state", label)));
     }
     let mut problem = Problem {
-        features: Features::reward_per_state(&structure.mdp),
-        feature_names: states.clone(),
-        features_by_action: false,
-        structure: Arc::new(structure),
+        features,
+        feature_names,
+        features_by_action: definition.reward_per == Some(RewardPer::Pair),
+        structure,
+        history,
         unrolled: None,
         demonstrations: None,
         held_out: None,
@@ -136,22 +149,29 @@ fn build(
         definition,
     };
 
+    problem.check_goals_have_no_past(problem.named_goals())?;
+
     // The remaining tables stand alone, so the faults of all of them are reported together.
     let mut faults = Vec::new();
     if let Some(table) = tables.features
-        && let Some(named) = gather(
-            &mut faults,
-            features::read(table, &problem.structure, &problem.definition, inferred),
-        )
+        && let Some(named) =
+            gather(&mut faults, features::read(table, &present, &problem.definition, inferred))
     {
-        problem.features = named.features;
+        problem.features = match &problem.history {
+            Some(history) => history.features(problem.mdp(), &named.features)?,
+            None => named.features,
+        };
         problem.feature_names = Arc::new(named.names);
         problem.features_by_action = named.by_action;
         problem.table_warnings = named.warnings;
     }
     if let Some(table) = tables.positions {
         let positions = features::read_positions(table, &states, &problem.definition, inferred);
-        problem.positions = gather(&mut faults, positions).map(Arc::from);
+        let mut positions = gather(&mut faults, positions);
+        if let (Some(history), Some(positions)) = (&problem.history, &mut positions) {
+            history.place(positions);
+        }
+        problem.positions = positions.map(Arc::from);
     }
     let before = faults.len();
     if let Some(table) = tables.demonstrations {

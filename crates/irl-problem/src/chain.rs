@@ -14,6 +14,14 @@ use crate::{
 /// Takes each episode's moves in order. An error is a fault on the move's line.
 pub(crate) trait Sink {
     fn take(&mut self, made: &Move) -> Result<(), String>;
+
+    /// Hears of a move that does not count.
+    fn pass_over(&mut self, _made: &Move) {}
+
+    /// Whether it keeps episodes, and so has a use for their covariates.
+    fn keeps_episodes(&self) -> bool {
+        false
+    }
 }
 
 /// A line, and what is wrong there.
@@ -156,7 +164,11 @@ impl<'a, S: Sink> Chain<'a, S> {
     #[inline(always)]
     fn take(&mut self, made: &Move) -> Result<(), Slip> {
         match (made.action.get(), made.next.get()) {
-            _ if made.state == NONE || made.weight == 0.0 => Ok(()),
+            _ if made.state == NONE => Ok(()),
+            _ if made.weight == 0.0 => {
+                self.sink.pass_over(made);
+                Ok(())
+            }
             (None, None) => Ok(()),
             (None, Some(_)) if self.layout.action.is_some() => Err("the action is empty, but the \
                 episode goes on; fill it in, or leave the state empty too for a gap"

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use irl_options::FitOptions;
-use irl_table::{Error, Frame, Gaps, Labels, Table};
+use irl_table::{Error, Frame, Gaps, Labels, Table, limits};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Columns, FirstStep};
+use crate::{Columns, FirstStep, RewardPer};
 
 /// Everything about a problem that is not in its tables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,10 @@ pub struct Definition {
     pub horizon: Option<usize>,
     /// With a horizon: the step that is period 0.
     pub first_step: Option<FirstStep>,
+    /// The states that the expert remembers, the present one included.
+    pub history: Option<usize>,
+    /// What has a reward of its own where there are no features.
+    pub reward_per: Option<RewardPer>,
     /// What uneven steps mean. By default they are gaps if most steps are even.
     pub gaps: Option<Gaps>,
     /// `false` if the demonstrations hold states only.
@@ -57,6 +61,8 @@ impl Definition {
             starts: BTreeMap::new(),
             horizon: None,
             first_step: None,
+            history: None,
+            reward_per: None,
             gaps: None,
             encoding: None,
             ignore: Vec::new(),
@@ -84,6 +90,14 @@ impl Definition {
         }
         if self.horizon == Some(0) {
             return Err(Error::in_key("horizon", "the horizon is 0; it must be at least 1"));
+        }
+        if let Some(history) = self.history.filter(|length| !(1..=limits::HISTORY).contains(length))
+        {
+            let message = format!(
+                "the history is {history}; it counts the present state, and must lie between 1 and {}",
+                limits::HISTORY
+            );
+            return Err(Error::in_key("history", message));
         }
         let mut shares = self.starts.values();
         let total: f64 = shares.clone().sum();

@@ -1,11 +1,13 @@
 //! Episodes as a table that their problem reads back to the same steps.
 
 use irl_table::{Column, Error, Frame, same_heading, write_date};
-use mdp_core::{Demonstrations, Step};
+use mdp_core::{Circumstances, Demonstrations, Step};
 
 use crate::{FirstStep, NONE, Problem, columns::DEMONSTRATIONS};
 
 const DAY: f64 = 86_400.0;
+/// The most empty rows that mark one gap, without a horizon.
+const MOST_MARKS: usize = 1_000;
 
 /// The cells of a table, by column. A column that is `None` is left out.
 #[derive(Default)]
@@ -21,6 +23,18 @@ struct Cells {
 }
 
 impl Cells {
+    /// A column with each episode's value in its first row that has a state.
+    fn in_first_rows(&self, values: &[f64]) -> Column {
+        let mut last = NONE;
+        let cell = |(&episode, &state): (&u32, &u32)| match state != NONE
+            && std::mem::replace(&mut last, episode) != episode
+        {
+            true => values[episode as usize],
+            false => f64::NAN,
+        };
+        Column::Numbers(self.episodes.iter().zip(&self.states).map(cell).collect())
+    }
+
     /// Adds a row. Without a step, it marks a gap.
     #[inline]
     fn push(&mut self, problem: &Problem, at: (usize, usize), step: Option<Step>, weight: f64) {
@@ -28,7 +42,7 @@ impl Cells {
             column.iter_mut().zip([cell]).for_each(|(column, cell)| column.push(cell()));
         }
         let place =
-            |state: Option<u32>| state.map_or(NONE, |at| problem.place_of(at as usize) as u32);
+            |state: Option<u32>| state.map_or(NONE, |at| problem.present_of(at as usize) as u32);
         let action = || problem.action_of(step?.pair? as usize);
         self.episodes.push(at.0 as u32);
         self.periods.push(at.1 as u32);
@@ -44,7 +58,7 @@ impl Cells {
 impl Problem {
     /// Episodes under this problem's own headings, so that it can read them back.
     pub fn episode_table(&self, name: &str, episodes: &[Vec<Step>]) -> Frame {
-        self.weighted_table(name, episodes, std::iter::repeat(1.0))
+        self.weighted_table(name, episodes, std::iter::repeat(1.0), &Circumstances::default())
     }
 
     pub(crate) fn demonstration_table(
@@ -57,7 +71,12 @@ impl Problem {
         let episode = |ids: &[u32]| ids.iter().map(|&id| steps.steps()[id as usize]).collect();
         let episodes: Vec<Vec<Step>> = steps.episodes().ok_or_else(counted)?.map(episode).collect();
         let weights = steps.weighted_episodes().ok_or_else(counted)?.flatten();
-        Ok(self.weighted_table(name, &episodes, weights.map(|(_, weight)| weight)))
+        Ok(self.weighted_table(
+            name,
+            &episodes,
+            weights.map(|(_, weight)| weight),
+            steps.circumstances(),
+        ))
     }
 
     fn weighted_table(
@@ -65,6 +84,7 @@ impl Problem {
         name: &str,
         episodes: &[Vec<Step>],
         mut weights: impl Iterator<Item = f64>,
+        circumstances: &Circumstances,
     ) -> Frame {
         let (definition, own) = (&self.definition, &self.definition.columns);
         let [episode, step, state, action, next, forced, goal] = own.headings();
@@ -73,6 +93,7 @@ impl Problem {
         let mut neighbours = episodes.iter().flat_map(|steps| steps.array_windows());
         let with_next = own.next_state.is_some()
             || (own.weight.is_some() && !has_step)
+            || !circumstances.gaps.is_empty()
             || neighbours.any(|[a, b]| a.next != Some(b.state));
         let any = |test: fn(&Step) -> bool| episodes.iter().flatten().any(test);
         let mut cells = Cells {
@@ -93,11 +114,16 @@ impl Problem {
                 Some(Step { state, pair: None, next: None, forced: false, ..*last })
             });
             let (mut due, mut weight) = (0, 1.0);
+            let mut gaps = circumstances.gaps_of(episode).iter().peekable();
             for (row, &step) in steps.iter().chain(&arrival).enumerate() {
+                let gap = gaps
+                    .next_if(|gap| gap.after as usize == row)
+                    .map_or(0, |gap| gap.periods as usize);
                 let period =
-                    definition.horizon.map_or(row, |_| self.period_of(step.state as usize));
+                    definition.horizon.map_or(due + gap, |_| self.period_of(step.state as usize));
+                let marked = definition.horizon.map_or(period.min(due + MOST_MARKS), |_| period);
                 // Every period gets a row, so that the reader need not work out their length.
-                for skipped in (due..period).filter(|_| row > 0 || !shares_clock) {
+                for skipped in (due..marked).filter(|_| row > 0 || !shares_clock) {
                     cells.push(self, (episode, skipped), None, weight);
                 }
                 if row < steps.len() {
@@ -108,7 +134,13 @@ impl Problem {
             }
         }
 
-        let states = |codes| Column::Coded(self.states().clone(), codes);
+        let covariates = Vec::from_iter(
+            circumstances
+                .covariates
+                .iter()
+                .map(|(heading, values)| (&**heading, cells.in_first_rows(values))),
+        );
+        let states = |codes| Column::Coded(self.present().vocabulary.states.clone(), codes);
         let columns = [
             (episode, Some(Column::Indices(cells.episodes))),
             (step, has_step.then(|| steps(cells.periods, first_step))),
@@ -120,7 +152,9 @@ impl Problem {
             (own.weight.as_deref().unwrap_or_default(), cells.weights.map(Column::Numbers)),
         ];
         let present = columns.into_iter().filter_map(|(heading, column)| Some((heading, column?)));
-        present.fold(Frame::new(name), |table, (heading, column)| table.with(heading, column))
+        present
+            .chain(covariates)
+            .fold(Frame::new(name), |table, (heading, column)| table.with(heading, column))
     }
 }
 

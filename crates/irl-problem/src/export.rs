@@ -18,7 +18,7 @@ impl Problem {
             demonstrations: episodes("demonstrations", self.demonstrations())?,
             held_out: episodes("held-out", self.held_out())?,
             positions: self.position_table(),
-            order: self.structure.vocabulary.clone(),
+            order: self.present().vocabulary.clone(),
         };
         // A goal may be named only by an episode without a step, which the tables leave out.
         let mut unnamed = self.goals.clone();
@@ -70,7 +70,7 @@ impl Problem {
     }
 
     fn transition_table(&self) -> Frame {
-        let Structure { vocabulary, mdp, dynamics, outcome_labels, .. } = &*self.structure;
+        let Structure { vocabulary, mdp, dynamics, outcome_labels, .. } = self.present();
         let pairs = (0..mdp.pairs()).flat_map(|pair| mdp.entries_of(pair).map(move |_| pair));
         let successors = (0..mdp.pairs()).flat_map(|pair| mdp.successors_of(pair));
         let next = self.definition.columns.own("next_state").filter(|_| self.structure.own_next);
@@ -110,8 +110,10 @@ impl Problem {
     }
 
     fn position_table(&self) -> Option<Frame> {
-        let placed =
-            self.positions()?.iter().enumerate().filter_map(|(state, at)| Some((state, (*at)?)));
+        let placed = self.positions()?[..self.present_states()]
+            .iter()
+            .enumerate()
+            .filter_map(|(state, at)| Some((state, (*at)?)));
         let axis = |axis: usize| Column::Numbers(placed.clone().map(|(_, at)| at[axis]).collect());
         let states = self.state_column(placed.clone().map(|(state, _)| Some(state)));
         Some(Frame::new("positions").with("state", states).with("x", axis(0)).with("y", axis(1)))

@@ -5,12 +5,15 @@ mod by_name;
 mod chain;
 mod clock;
 mod columns;
+mod covariates;
 mod definition;
 mod discount;
 mod episode_table;
 mod export;
 mod features;
+mod free_rewards;
 mod goals;
+mod history;
 mod infer;
 mod layout;
 mod record;
@@ -25,6 +28,8 @@ use std::{collections::BTreeSet, sync::Arc};
 pub use clock::FirstStep;
 pub use columns::Columns;
 pub use definition::{Definition, Tables, UnseenActions, Vocabulary};
+pub use free_rewards::RewardPer;
+use history::History;
 use irl_grad::{Environment, Features};
 use irl_options::Keep;
 use irl_table::Labels;
@@ -40,10 +45,13 @@ pub(crate) const NONE: u32 = u32::MAX;
 ///
 /// With a horizon, [`environment`](Self::environment) and the demonstrations use the indices of the
 /// [unrolled](Mdp::unroll) model. The methods that take a state or a pair accept those too.
+///
+/// With a history, the states are the runs of states that the expert can remember.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     definition: Definition,
     structure: Arc<Structure>,
+    history: Option<Arc<History>>,
     features: Features,
     feature_names: Arc<Labels>,
     features_by_action: bool,
@@ -140,7 +148,7 @@ impl Problem {
     /// The name of each learned dynamics model in turn, with the labels of its outcomes. A pair's
     /// own model is named `state/action`, and its outcomes are its successors.
     pub fn outcome_models(&self) -> Vec<(String, Vec<&str>)> {
-        let Structure { vocabulary, mdp, dynamics, outcome_labels, .. } = &*self.structure;
+        let Structure { vocabulary, mdp, dynamics, outcome_labels, .. } = self.present();
         let Some(models) = dynamics.models() else { return Vec::new() };
         if !outcome_labels.is_empty() {
             let label = |&label: &u32| vocabulary.outcomes.get(label as usize);
@@ -148,10 +156,9 @@ impl Problem {
                 models.ranges().map(|range| outcome_labels[range].iter().map(label).collect());
             return vocabulary.models.iter().map(String::from).zip(outcomes).collect();
         }
-        let escaped = |label: &str| label.replace('\\', "\\\\").replace('/', "\\/");
+
         let own_model = |pair| {
-            let action = escaped(self.actions().get(self.action_of(pair)?));
-            let name = format!("{}/{action}", escaped(self.state_label(mdp.state_of(pair))));
+            let name = models.model_of(pair).map(|_| self.present().pair_name(pair))?;
             let successors = mdp.successors_of(pair).iter();
             Some((name, successors.map(|&next| self.state_label(next as usize)).collect()))
         };

@@ -1,14 +1,33 @@
 //! Demonstrated moves, checked against the transitions and counted.
 
 use irl_table::listed;
-use mdp_core::{Demonstrations, Recorder, Step};
+use mdp_core::{Circumstances, Demonstrations, Gap, Mdp, Recorder, Step};
 
-use crate::{Definition, Keep, chain::Sink, layout::Move, structure::Structure};
+use crate::{
+    Definition, History, Keep, NONE, Problem, chain::Sink, covariates::Covariates, layout::Move,
+    structure::Structure,
+};
 
 const BATCH: usize = 1024;
 
+/// Where an episode has come to.
+#[derive(Clone, Copy)]
+struct Trail {
+    steps: u32,
+    /// The period after its last step.
+    due: u32,
+    /// With a history: the run that its last move led to, and that run's period.
+    run: (u32, u32),
+}
+
 pub(crate) struct Record<'a> {
+    /// The states as the tables have them, and as the expert does.
     structure: &'a Structure,
+    mdp: &'a Mdp,
+    history: Option<&'a History>,
+    keep: Keep,
+    trails: Vec<Trail>,
+    gaps: Vec<Gap>,
     definition: &'a Definition,
     recorder: Recorder,
     /// Steps are counted in batches, so that their cache misses overlap.
@@ -16,17 +35,66 @@ pub(crate) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    pub fn new(structure: &'a Structure, definition: &'a Definition, keep: Keep) -> Self {
+    pub fn new(problem: &'a Problem, keep: Keep) -> Self {
         let recorder = match keep {
             Keep::Episodes => Recorder::keeping_episodes(),
             Keep::Counts => Recorder::counting(),
         };
-        Self { structure, definition, recorder, pending: Vec::new() }
+        Self {
+            structure: problem.present(),
+            mdp: problem.mdp(),
+            history: problem.history.as_deref(),
+            keep,
+            trails: Vec::new(),
+            gaps: Vec::new(),
+            definition: &problem.definition,
+            recorder,
+            pending: Vec::new(),
+        }
     }
 
-    pub fn finish(mut self) -> Demonstrations {
+    pub fn finish(mut self, mut covariates: Covariates) -> Demonstrations {
         self.flush();
-        self.recorder.finish()
+        self.gaps.sort_unstable();
+        covariates.retain(|(_, values)| !values.is_empty());
+        let mut all = Circumstances { gaps: self.gaps, covariates };
+        if all != Circumstances::default() {
+            // Episodes without a step are dropped.
+            all = all.select(&Vec::from_iter(
+                (0..self.trails.len()).filter(|&at| self.trails[at].steps > 0),
+            ));
+        }
+        self.recorder.finish().with_circumstances(all)
+    }
+
+    #[inline(always)]
+    fn trail(&mut self, episode: u32) -> &mut Trail {
+        if episode as usize >= self.trails.len() {
+            self.trails.resize(episode as usize + 1, Trail { steps: 0, due: 0, run: (NONE, NONE) });
+        }
+        &mut self.trails[episode as usize]
+    }
+
+    /// Notes any periods that passed unseen before a step.
+    #[inline(always)]
+    fn note_gap(&mut self, made: &Move) {
+        let trail = self.trail(made.episode);
+        let (after, periods) = (trail.steps, made.period.saturating_sub(trail.due));
+        (trail.steps, trail.due) = (after + 1, made.period.saturating_add(1));
+        if after > 0 && periods > 0 {
+            self.gaps.push(Gap { episode: made.episode, after, periods });
+        }
+    }
+
+    /// The runs that a move leaves and reaches. Where the last move led elsewhere, or earlier, the past is not known.
+    fn runs(&mut self, history: &History, made: &Move) -> (u32, Option<u32>) {
+        let (mdp, trail) = (self.mdp, self.trail(made.episode));
+        let (run, period) = trail.run;
+        let goes_on = period == made.period && history.last.get(run as usize) == Some(&made.state);
+        let run = if goes_on { run } else { made.state };
+        let next = made.next.get().and_then(|next| history.follow(mdp, run, next));
+        trail.run = (next.unwrap_or(NONE), made.period.saturating_add(1));
+        (run, next)
     }
 
     fn flush(&mut self) {
@@ -90,9 +158,27 @@ impl<'a> Record<'a> {
 }
 
 impl Sink for Record<'_> {
+    fn pass_over(&mut self, made: &Move) {
+        if let Some(history) = self.history {
+            self.runs(history, made);
+        }
+    }
+
+    fn keeps_episodes(&self) -> bool {
+        self.keep == Keep::Episodes
+    }
+
     #[inline(always)]
     fn take(&mut self, made: &Move) -> Result<(), String> {
-        let pair = self.check(made)?;
+        let (mut state, mut pair, mut next) = (made.state, self.check(made)?, made.next.get());
+        if let Some(history) = self.history {
+            let first = self.structure.mdp.pairs_of(state as usize).start;
+            (state, next) = self.runs(history, made);
+            pair = pair.map(|pair| self.mdp.pairs_of(state as usize).start + pair - first);
+        }
+        if self.keeps_episodes() {
+            self.note_gap(made);
+        }
         let (layer, next_layer) = match self.definition.horizon {
             None => (0, 0),
             Some(horizon) if (made.period as usize) < horizon => (made.period, made.period + 1),
@@ -104,13 +190,12 @@ impl Sink for Record<'_> {
                 ));
             }
         };
-        let mdp = &self.structure.mdp;
-        let (states, pairs) = (mdp.states() as u32, mdp.pairs() as u32);
+        let (states, pairs) = (self.mdp.states() as u32, self.mdp.pairs() as u32);
         let step = Step {
             goal: made.goal.get(),
-            state: layer * states + made.state,
+            state: layer * states + state,
             pair: pair.map(|pair| layer * pairs + pair as u32),
-            next: made.next.get().map(|next| next_layer * states + next),
+            next: next.map(|next| next_layer * states + next),
             forced: made.forced,
         };
         self.pending.push((made.episode as usize, step, made.weight));

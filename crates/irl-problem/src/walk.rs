@@ -11,6 +11,7 @@ use crate::{
     Definition, Vocabulary,
     chain::{Chain, Seen, Sink, are_separate},
     clock::{self, Clock},
+    covariates::{Covariates, FirstRows},
     layout::{self, Layout, Move, Reading},
     shape::{Shape, could_be_tallies},
 };
@@ -21,6 +22,8 @@ const FIRST_ROWS: usize = 1 << 14;
 #[derive(Debug, Default)]
 pub(crate) struct Account {
     pub goals: BTreeSet<u32>,
+    /// By episode, those without a step included.
+    pub covariates: Covariates,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// Whether each row was one period after the last.
@@ -38,19 +41,24 @@ pub(crate) fn walk<S: Sink>(
 ) -> Result<(S, Account), Error> {
     let mut held = FIRST_ROWS;
     loop {
-        let (sheet, layout) = reading.open(table)?;
+        let ((mut sheet, layout), sink) = (reading.open(table)?, new_sink());
+        let first_rows = match sink.keeps_episodes() && layout.episode.is_some() {
+            true => FirstRows::new(&mut sheet, &[])?,
+            false => FirstRows::default(),
+        };
         let known = Known { episode: layout.episode.is_some(), step: layout.step.is_some() };
         let mut unmapped = Unmapped::new(&sheet, known, layout::cure)?;
         if layout.episode.is_none() && layout.next.or(layout.weight).is_some() {
             unmapped = unmapped.without_order();
         }
         let (layout, episodes) = (&layout, Labels::default());
-        let mut rows = Rows { sheet, layout, vocabulary, episodes, unmapped };
-        let outcome = pass(&mut rows, reading.definition, held, new_sink());
+        let mut rows = Rows { sheet, layout, vocabulary, episodes, unmapped, first_rows };
+        let outcome = pass(&mut rows, reading.definition, held, sink);
         // A doubt about a column comes first, as it may be the cause of the rows' faults.
         let ignored = rows.unmapped.finish(&rows.sheet)?;
         if let Some((sink, mut account)) = outcome? {
             account.notes.extend(ignored);
+            account.covariates = rows.first_rows.found;
             account.warnings.extend(layout.near_misses(&rows.sheet));
             return Ok((sink, account));
         }
@@ -65,17 +73,19 @@ struct Rows<'a> {
     vocabulary: &'a Vocabulary,
     episodes: Labels,
     unmapped: Unmapped,
+    first_rows: FirstRows,
 }
 
 impl Rows<'_> {
     /// The current row. A fault is reported, and gives the row's episode.
     #[inline(always)]
     fn read(&mut self) -> Result<Option<Move>, u32> {
-        let Self { sheet, layout, vocabulary, episodes, unmapped } = self;
+        let Self { sheet, layout, vocabulary, episodes, unmapped, first_rows } = self;
         match layout.read(sheet, vocabulary, episodes) {
             Ok(None) => Ok(None),
             Ok(Some(row)) => {
                 unmapped.see(sheet, row.episode as usize);
+                first_rows.see(sheet, &row);
                 Ok(Some(row))
             }
             Err(message) => {
@@ -202,6 +212,7 @@ fn account(
     let placed = |text: String| format!("{}: {text}", printable(sheet.name()));
     Account {
         goals: seen.goals,
+        covariates: Vec::new(),
         notes: notes.into_iter().filter(|note| note.0).map(|note| placed(note.1)).collect(),
         warnings: is_doubtful.then(|| placed(warning)).into_iter().collect(),
         is_unbroken: skips + blanks == 0 && layout.weight.is_none() && !are_separate(layout, shape),

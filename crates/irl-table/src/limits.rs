@@ -18,6 +18,10 @@ pub const PARAMETERS: usize = 50_000_000;
 pub const LABEL_BYTES: usize = 1_000;
 /// Transitions times the horizon.
 pub const UNROLLED_TRANSITIONS: usize = 200_000_000;
+/// With a history: the states in all the runs, plus their transitions.
+pub const REMEMBERED: usize = 50_000_000;
+/// States in one history.
+pub const HISTORY: usize = 100;
 /// Episodes times steps in one simulation.
 pub const SIMULATED_ROWS: usize = 200_000_000;
 /// Samples times rewards in one posterior.

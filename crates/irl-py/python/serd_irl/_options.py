@@ -88,6 +88,8 @@ class Definition(TypedDict, total=False):
     ignore: Iterable[Hashable] | Hashable
     recorded_actions: bool | None
     unseen_actions: Literal["unavailable"] | None
+    history: int | None
+    reward_per: Literal["state", "pair"] | None
     columns: Mapping[str, Hashable] | None
     fit: FitOptions | None
 
