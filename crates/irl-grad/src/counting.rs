@@ -1,8 +1,9 @@
 //! Dynamics from the transitions alone, smoothed by as many pseudo-counts as the data call for.
 //!
-//! A model of `K` outcomes gives each `a = min(1, total / K)` pseudo-counts. One each would swamp a
-//! model that declares thirty successors and uses two, so the total, which all models share,
-//! maximises the evidence of their counts `n`:
+//! A model with a few outcomes gives each one pseudo-count, which is Laplace's rule. That would
+//! swamp a model that declares thirty successors and uses two. So a model of many outcomes, `K`,
+//! gives each `a = min(1, total / K)`. The total, which all share, maximises the evidence of their
+//! counts `n`:
 //!
 //! ```text
 //! sum over models of  log G(K a) - log G(K a + sum of n) + sum over outcomes of log G(a + n) - log G(a)
@@ -13,6 +14,7 @@ use statrs::function::gamma::ln_gamma;
 
 use crate::{Environment, Error};
 
+const FEW_OUTCOMES: usize = 5;
 /// Less would let a few steps all but rule an outcome out.
 const LEAST_TOTAL: f64 = 2.0;
 /// The ratio between the totals that are tried.
@@ -59,7 +61,7 @@ impl Environment<'_> {
 }
 
 fn each(total: f64, outcomes: usize) -> f64 {
-    (total / outcomes as f64).min(1.0)
+    if outcomes <= FEW_OUTCOMES { 1.0 } else { (total / outcomes as f64).min(1.0) }
 }
 
 fn evidence(models: &OutcomeModels, counts: &[f64], total: f64) -> f64 {
@@ -73,7 +75,7 @@ fn evidence(models: &OutcomeModels, counts: &[f64], total: f64) -> f64 {
     };
     models
         .ranges()
-        .filter(|outcomes| outcomes.len() > 1)
+        .filter(|outcomes| outcomes.len() > FEW_OUTCOMES)
         .map(|outcomes| of_model(&counts[outcomes]))
         .sum()
 }

@@ -72,29 +72,16 @@ impl Likelihood<'_> {
         if environment.mdp.discount() < 1.0 || environment.mdp.is_acyclic() {
             return Ok(());
         }
-        // An outlier that no one met must not make the ordinary steps look free.
-        let trimmed = environment.features.without_outliers(environment.mdp, self.steps());
-        for features in trimmed.iter().chain([environment.features]) {
-            if self.make_costly(Environment { features, ..environment }, parameters, &held)? {
-                return Ok(());
-            }
-        }
-        Err(Error::NoFiniteValue)
-    }
-
-    /// Whether making the steps of `environment` costly gave this likelihood a value.
-    fn make_costly(
-        &mut self,
-        environment: Environment,
-        parameters: &mut Parameters,
-        held: impl Fn(usize) -> bool,
-    ) -> Result<bool, Error> {
+        // An outlier must not make the ordinary steps look free.
+        let levelled = environment.features.with_rows_levelled();
+        let environment = Environment {
+            features: levelled.as_ref().unwrap_or(environment.features),
+            ..environment
+        };
         let unit = |(index, scale): (usize, f64)| if held(index) { 0.0 } else { scale.recip() };
         let units: Vec<f64> =
             environment.features.scales().into_iter().enumerate().map(unit).collect();
-        let weights = parameters.scaled_weights().into_iter().enumerate();
-        let held: Vec<f64> =
-            weights.map(|(index, weight)| if held(index) { weight } else { 0.0 }).collect();
+        let held = parameters.scaled_weights();
         let mut x = vec![0.0; held.len()];
         for restraint in [1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11] {
             let mut objective = Costliness { environment, held: &held, units: &units, restraint };
@@ -108,9 +95,9 @@ impl Likelihood<'_> {
                 .collect();
             match self.value(parameters) {
                 Err(error) if error.is_infeasible() => {}
-                outcome => return outcome.map(|_| true),
+                outcome => return outcome.map(drop),
             }
         }
-        Ok(false)
+        Err(Error::NoFiniteValue)
     }
 }

@@ -1,7 +1,7 @@
 //! The likelihood of one expert whose reward is linear in features: a [`Planner`], seen through
 //! [`Parameters`].
 
-use mdp_core::{Demonstrations, Method, Step, Work};
+use mdp_core::{Demonstrations, Method, Work};
 
 use crate::{
     Accuracy, Direction, Effort, Environment, Error, Expert, Information, LogLikelihood,
@@ -50,10 +50,6 @@ impl<'a> Likelihood<'a> {
     /// The problem.
     pub fn environment(&self) -> Environment<'a> {
         self.planner.environment()
-    }
-
-    pub(crate) fn steps(&self) -> &'a [Step] {
-        self.demonstrations.steps()
     }
 
     /// The work of all calls so far.

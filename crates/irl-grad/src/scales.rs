@@ -64,6 +64,24 @@ impl Features {
         self.with_table(columns, table).ok()
     }
 
+    /// The same features, with each row that holds a value far above its column's usual size scaled
+    /// down as a whole, if there is one. No reward changes its sign.
+    pub(crate) fn with_rows_levelled(&self) -> Option<Self> {
+        let (table, columns) = (self.table()?, self.columns());
+        let limit = |column| {
+            let sizes = table.iter().skip(column).step_by(columns).map(|value| value.abs());
+            median(sizes.filter(|&size| size > 0.0).collect()).map_or(1.0, |usual| OUTLYING * usual)
+        };
+        let limits: Vec<f64> = (0..columns).map(limit).collect();
+        let excess = |row: &[f64]| {
+            row.iter().zip(&limits).map(|(value, limit)| value.abs() / limit).fold(1.0, f64::max)
+        };
+        let rows = || table.chunks_exact(columns.max(1)).map(|row| (row, excess(row)));
+        rows().find(|&(_, excess)| excess > 1.0)?;
+        let levelled = rows().flat_map(|(row, excess)| row.iter().map(move |value| value / excess));
+        self.with_table(columns, levelled.collect()).ok()
+    }
+
     fn earned_rows(&self, mdp: &Mdp, steps: &[Step]) -> Vec<bool> {
         let mut is_earned = vec![false; self.rows()];
         for step in steps {

@@ -30,6 +30,8 @@ const HARMLESS_LOSS: f64 = 0.04;
 const UNFINISHED: f64 = 1e-3;
 /// With more weak directions than this, the likelihood has no clear maximum to follow.
 const MOST_WEAK: usize = 16;
+/// A wider prior can show a pull that the narrower one hid.
+const MOST_ROUNDS: usize = 3;
 const FREE_ASCENT: Ascent =
     Ascent { tolerance: 1e-4, max_iterations: 200, kinked: false, stage: "checking the prior" };
 
@@ -58,27 +60,35 @@ pub(crate) fn follow_likelihood<T: Target>(
         let optimum = resume(posterior, inspection.optimum, x, options, monitor)?;
         inspection = Inspection::new(posterior, optimum, options.errors)?;
     }
-    let freed = &freeable(&posterior.layout, &inspection);
-    let is_pulled = inspection.rise > HARMLESS_LOSS
-        || pull(&posterior.layout, &inspection, freed) > HARMLESS_PULL;
-    if freed.is_empty() || !is_pulled || inspection.optimum.stop == Stop::Cancelled {
-        return Ok(inspection);
+    let mut confirmed = Vec::new();
+    for _ in 0..MOST_ROUNDS {
+        let freed = &freeable(&posterior.layout, &inspection);
+        let has_risen = inspection.rise > HARMLESS_LOSS
+            && inspection.findings.iter().any(|found| !confirmed.contains(found));
+        let is_pulled = has_risen || pull(&posterior.layout, &inspection, freed) > HARMLESS_PULL;
+        if freed.is_empty() || !is_pulled || inspection.optimum.stop == Stop::Cancelled {
+            break;
+        }
+        let x = inspection.optimum.x.clone();
+        let Some(free) = T::Error::if_feasible(climb_freely(posterior, x.clone(), freed, monitor))?
+        else {
+            break;
+        };
+        if free.optimum.stop == Stop::Cancelled {
+            return Ok(free);
+        }
+        let start = widen(posterior, &x, &free, freed)?;
+        let optimum = resume(posterior, inspection.optimum, start, options, monitor)?;
+        (inspection, confirmed) =
+            (Inspection::new(posterior, optimum, options.errors)?, free.findings);
+        let unseen: Vec<_> = confirmed
+            .iter()
+            .filter(|found| !inspection.findings.contains(found))
+            .cloned()
+            .collect();
+        inspection.findings.extend(unseen);
     }
-    let x = inspection.optimum.x.clone();
-    let Some(free) = T::Error::if_feasible(climb_freely(posterior, x.clone(), freed, monitor))?
-    else {
-        return Ok(inspection);
-    };
-    if free.optimum.stop == Stop::Cancelled {
-        return Ok(free);
-    }
-    let start = widen(posterior, &x, &free, freed)?;
-    let optimum = resume(posterior, inspection.optimum, start, options, monitor)?;
-    let mut last = Inspection::new(posterior, optimum, options.errors)?;
-    let unseen: Vec<_> =
-        free.findings.into_iter().filter(|found| !last.findings.contains(found)).collect();
-    last.findings.extend(unseen);
-    Ok(last)
+    Ok(inspection)
 }
 
 /// The curvature of the free coordinates that an inspection has information on.

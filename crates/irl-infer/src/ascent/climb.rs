@@ -108,7 +108,7 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
         self.is_outdated |= self.point.value - last.value > LARGE_GAIN;
         (self.is_retry, self.line_search.first_length) = (false, 1.0);
         if self.is_curvature_due() {
-            self.renew_curvature(self.line_search.radius)?;
+            self.renew_curvature()?;
             // If the last curvature overstated the bend, this one probably does too.
             let eased = 1.0 - dot(&step.shift, &self.point.gradient) / step.slope;
             self.line_search.first_length =
@@ -129,9 +129,9 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
         }
     }
 
-    fn renew_curvature(&mut self, radius: f64) -> Result<(), O::Error> {
+    fn renew_curvature(&mut self) -> Result<(), O::Error> {
         let curvature = self.objective.curvature(&self.point.x)?;
-        self.metric = Metric::new(curvature, &self.point.gradient, radius);
+        self.metric = Metric::new(curvature, &self.point.gradient, self.line_search.radius);
         (self.renewed_at, self.is_outdated) = (self.iterations(), false);
         Ok(())
     }
@@ -142,7 +142,7 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
         self.point = Point::at(self.objective, self.point.x.clone())?;
         (self.is_retry, self.line_search.noise) = (true, 0.0);
         if self.renewed_at < self.iterations() && !self.ascent.kinked {
-            self.renew_curvature(self.line_search.radius)?;
+            self.renew_curvature()?;
         }
         self.metric.forget();
         Ok(())
@@ -150,9 +150,7 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
 
     /// Steps along a kink, or says why the ascent ends on it.
     pub fn leave_kink(&mut self) -> Result<Option<Stop>, O::Error> {
-        if self.metric.is_damped {
-            self.renew_curvature(f64::MAX)?;
-        }
+        self.metric.undamp();
         let mut failure = Failure::NoGain;
         for _ in 0..MOST_SIDES {
             let step = self.bundle.step(&self.point, &self.metric);

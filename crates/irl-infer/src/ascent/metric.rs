@@ -21,8 +21,8 @@ pub(super) struct Metric {
     /// The base matrix: whole for the first coordinates, if for any, and a diagonal for the rest.
     dense: Option<Cholesky>,
     diagonal: Vec<f64>,
-    /// Whether the base was stiffened to shorten a step, so that it promises too little.
-    pub is_damped: bool,
+    /// The whole matrix as it was, if it had to be stiffened to shorten a step.
+    undamped: Option<Matrix>,
     secants: VecDeque<Secant>,
 }
 
@@ -36,8 +36,16 @@ impl Metric {
         if dense.is_none() {
             diagonal.splice(..0, vec![1.0; leading]);
         }
-        let is_damped = damping.is_some_and(|damping| damping > SMALLEST_DAMPING);
-        Self { dense, diagonal, is_damped, secants: VecDeque::new() }
+        let undamped = damping.is_some_and(|damping| damping > SMALLEST_DAMPING).then_some(matrix);
+        Self { dense, diagonal, undamped, secants: VecDeque::new() }
+    }
+
+    /// Takes the stiffening out again, since it makes the base promise too little.
+    pub fn undamp(&mut self) {
+        let factor = |matrix: Matrix| damped(&matrix, &vec![0.0; matrix.nrows()], 1.0);
+        if let Some((factor, _)) = self.undamped.take().and_then(factor) {
+            self.dense = Some(factor);
+        }
     }
 
     pub fn is_dense(&self) -> bool {

@@ -30,7 +30,7 @@ pub(crate) struct Inspection {
     pub weak_directions: usize,
     /// What runs away, or lies at a limit.
     pub findings: Vec<Finding>,
-    /// The most that the likelihood rose along any of those.
+    /// The most that the likelihood rose along any of those, or infinity if it turned.
     pub rise: f64,
 }
 

@@ -10,6 +10,7 @@ use crate::{Finding, LogPosterior, Role, Target, TargetError, Transform, ascent:
 
 /// How much further to go: in multiples of a linear estimate, and in any other coordinate.
 const FURTHER: f64 = 5.0;
+const FURTHEST: f64 = 100.0;
 const FAR: f64 = 10.0;
 /// A fall of less than this many nats is none.
 const NO_FALL: f64 = 1e-3;
@@ -56,7 +57,9 @@ pub(super) fn examine<T: Target>(
         }
         let further = rise(&direction, FURTHER)?;
         if further > -NO_FALL && rise(&direction, -1.0)? < -FALL {
-            inspection.rise = inspection.rise.max(further);
+            // What is still rising may yet turn, and then only a climb without the prior can tell.
+            let turns = further > NO_FALL && rise(&direction, FURTHEST)? < further - NO_FALL;
+            inspection.rise = inspection.rise.max(if turns { f64::INFINITY } else { further });
             for at in new {
                 is_known[at] = true;
                 let (parameter, upwards) = (layout.locate(at), direction[at] > 0.0);

@@ -21,6 +21,7 @@ fn judge(case: &Awkward, method: Method) -> Outcome {
     let model = match irl::fit(&case.problem, &options, UNWATCHED) {
         Ok(model) if model.converged() => model,
         Ok(model) => return Outcome::Unconverged(format!("{:?}", model.record.failure)),
+        Err(irl::Error::NoSolution(cause)) => return Outcome::Unconverged(cause),
         Err(error) => return Outcome::Wrong(error.to_string()),
     };
     let shortfall = shortfall(case, &model);
