@@ -93,7 +93,7 @@ impl Run<'_> {
             .clamp(GROUPS[0], GROUPS[1]);
         let (mut groups, mut pace) = (if self.is_running() { GROUPS[0] } else { 1 }, PACES[0]);
         // The earlier walls were met elsewhere, and the gradient may now take back their precision.
-        let had_walls = std::mem::take(&mut self.walls).count() > 0;
+        self.has_walls = std::mem::take(&mut self.walls).count() > 0;
         let seed = self.rng.next_u64();
         let (mut first, mut is_done) = (self.half(&conditional, &q, groups, seed)?, false);
         let (elbo, unbounded) = loop {
@@ -114,6 +114,7 @@ impl Run<'_> {
                 let half = self.half(&conditional, &narrower, bounds.len(), *seed)?;
                 if Estimate::of_gain(bounds, &half.bounds).value > 0.0 {
                     self.walls.extend(walls);
+                    self.has_walls = true;
                     (q, first) = (narrower, half);
                     continue;
                 }
@@ -149,7 +150,7 @@ impl Run<'_> {
             let change = Estimate::of_gain(&first.bounds, &after.bounds);
             tracing::debug!(gain, noise, change.value, change.std_error, groups, pace);
             if change.value >= 0.0 {
-                is_done |= (had_walls || self.walls.count() > 0) && change.value < GAIN_NEAR_WALLS;
+                is_done |= self.has_walls && change.value < GAIN_NEAR_WALLS;
                 (q, first) = (moved, after);
                 continue;
             }

@@ -37,7 +37,9 @@ const SHORTFALL: f64 = 15.0;
 const REACHES: [f64; 3] = [1.0, 0.5, 0.2];
 /// The groups of draws on which a mean is fitted again, and the most steps for that.
 const GROUPS: usize = 2;
-const STEPS: usize = 12;
+const STEPS: usize = 6;
+/// The groups of draws that judge a component where the likelihood has walls, which few draws cross.
+const GROUPS_NEAR_WALLS: usize = 12;
 /// A gain that is not worth another step, in nats.
 const SMALL_GAIN: f64 = 1.0;
 /// The steps that draw a scale, and the widths in its logarithm at which each starts and gives up.
@@ -136,7 +138,13 @@ impl Run<'_> {
             }
         }
         let seed = self.rng.next_u64();
-        let elbo = Estimate::of(&self.bounds(&conditional, &q, GROUPS, seed)?).value;
+        let elbo = Estimate::of(&self.bounds(
+            &conditional,
+            &q,
+            if self.has_walls { GROUPS_NEAR_WALLS } else { GROUPS },
+            seed,
+        )?)
+        .value;
         Ok((Part { conditional, q }, elbo))
     }
 

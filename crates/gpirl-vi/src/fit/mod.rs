@@ -157,6 +157,7 @@ fn estimate(
         evidence: Evidence::new(likelihood.clone(), parameters.clone()),
         rng: random_stream(settings.seed, 0),
         walls: Walls::default(),
+        has_walls: false,
         trace: Vec::new(),
         status: Status::Converged,
     };
@@ -268,6 +269,8 @@ struct Run<'a> {
     evidence: Evidence<'a>,
     rng: ChaCha8Rng,
     walls: Walls,
+    /// Whether any stage has met a wall.
+    has_walls: bool,
     trace: Vec<Snapshot>,
     /// `Converged` until something else stops the fit.
     status: Status,
