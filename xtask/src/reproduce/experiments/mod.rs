@@ -50,6 +50,19 @@ pub const EXPERIMENTS: &[Experiment] = &[
         gpirl::objectworld::run,
     ),
     Experiment::new("gp-warp", "What the warp does", gpirl::warp::run),
+    Experiment::new(
+        "gp-coverage",
+        "Coverage of the Gaussian-process posterior",
+        gpirl::coverage::run,
+    ),
+    Experiment {
+        by_default: false,
+        ..Experiment::new(
+            "gp-exact",
+            "The variational posterior beside the exact one",
+            gpirl::coverage::run_exact,
+        )
+    },
     Experiment {
         by_default: false,
         ..Experiment::new("coverage", "Coverage of the 95% intervals", coverage::run)

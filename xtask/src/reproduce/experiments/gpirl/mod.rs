@@ -1,18 +1,21 @@
 //! The experiments of Gaussian-process IRL, and the scoring that they share.
 
+pub mod coverage;
+mod families;
 pub mod objectworld;
 pub mod talk;
 pub mod warp;
 
 use anyhow::Result;
 use bench_env::World;
-use gpirl_vi::{Fit, KernelFit, Settings};
+use gpirl_vi::{Covariance, Fit, KernelFit, Model, Settings};
 use irl_grad::{Environment, Expert, Features, Status};
 use irl_report::Mark;
 use mdp_core::Demonstrations;
 
 use crate::reproduce::{
     scenario::features_of,
+    section::{Cell, Table},
     study::{Draw, Study, in_parallel},
     trials::{Measure, Trial, Trials},
 };
@@ -33,23 +36,30 @@ const REWARD_COVERAGE: Measure = Measure {
     label: "Centred rewards in their 90% intervals",
     logarithmic: false,
 };
-const MEASURES: [Measure; 5] = [LOSS, TRANSFER, POLICY_COVERAGE, POLICY_WIDTH, REWARD_COVERAGE];
+const REWARD_SD: Measure =
+    Measure { column: "reward_sd", label: "Mean sd of a centred reward", logarithmic: false };
+const MEASURES: [Measure; 6] =
+    [LOSS, TRANSFER, POLICY_COVERAGE, POLICY_WIDTH, REWARD_COVERAGE, REWARD_SD];
+type Scores = [f64; MEASURES.len()];
 
 /// Standard deviations on each side of a normal 90% interval.
 const NINETY: f64 = 1.645;
 const POLICY_DRAWS: usize = 100;
+const EXACT_DRAWS: usize = 600;
 
 #[derive(Clone, Copy)]
 enum Learner {
     Warped,
     Unwarped,
+    Dilkas,
+    Exact,
     Linear,
 }
 
 /// Draws a map from a seed.
-type Maps<'a> = &'a (dyn Fn(u64) -> Result<World, bench_env::Error> + Sync);
+type Maps<'a> = &'a (dyn Fn(u64) -> Result<World> + Sync);
 
-/// A map with known dynamics, demonstrations on it, and another map of its kind.
+/// A map, demonstrations on it, and another map of its kind.
 struct Lesson {
     world: World,
     features: Features,
@@ -59,7 +69,7 @@ struct Lesson {
 
 impl Lesson {
     fn new(maps: Maps, [own, other]: [u64; 2], episodes: usize) -> Result<Self> {
-        let world = maps(own)?.with_known_dynamics();
+        let world = maps(own)?;
         Ok(Self {
             features: features_of(&world)?,
             demonstrations: world.demonstrations(episodes, world.episode_length, own)?,
@@ -76,30 +86,33 @@ impl Lesson {
         }
     }
 
-    fn fit(&self, kernel: KernelFit) -> Result<Fit> {
-        Ok(gpirl_vi::fit(
-            self.environment(),
-            &self.demonstrations,
-            &Settings { kernel, ..Settings::default() },
-        )?)
+    fn fit(&self, settings: Settings) -> Result<Fit> {
+        Ok(gpirl_vi::fit(self.environment(), &self.demonstrations, &settings)?)
     }
 
     /// The learner's [`MEASURES`], and whether it converged.
-    fn score(&self, learner: Learner) -> Result<([f64; 5], bool)> {
+    fn score(&self, learner: Learner) -> Result<(Scores, bool)> {
         let (world, elsewhere) = (&self.world, &self.elsewhere);
         let loss = |world: &World, rewards: &[f64]| {
             world.expected_value_difference(&world.by_pair(rewards))
         };
+        let usual = Settings::default();
         let fit = match learner {
-            Learner::Warped => self.fit(KernelFit::Warped)?,
-            Learner::Unwarped => self.fit(KernelFit::Unwarped)?,
+            Learner::Warped => self.fit(usual)?,
+            Learner::Unwarped => self.fit(Settings { kernel: KernelFit::Unwarped, ..usual })?,
+            Learner::Dilkas => self.fit(Settings {
+                model: Model::Dilkas,
+                covariance: Covariance::Diagonal,
+                ..usual
+            })?,
+            Learner::Exact => self.fit(Settings { draws: Some(EXACT_DRAWS), ..usual })?,
             Learner::Linear => {
                 let fit =
                     serd::fit(self.environment(), &self.demonstrations, &serd::Settings::mdce())?;
                 let [own, other] = [world, elsewhere]
                     .map(|world| loss(world, &world.features.rewards(&fit.parameters.weights)));
                 return Ok((
-                    [own?, other?, f64::NAN, f64::NAN, f64::NAN],
+                    [own?, other?, f64::NAN, f64::NAN, f64::NAN, f64::NAN],
                     fit.status == Status::Converged,
                 ));
             }
@@ -127,6 +140,7 @@ impl Lesson {
             mean(centred.map(|(found, truth)| {
                 ((found.mean + level - truth).abs() < NINETY * found.sd).into()
             })),
+            mean(fit.rewards.centred().iter().map(|found| found.sd)),
         ];
         Ok((scores, fit.status == Status::Converged))
     }
@@ -137,12 +151,12 @@ fn map_seeds(study: &Study, replicate: usize) -> [u64; 2] {
 }
 
 /// Every learner on the same lessons. `plan` lists numbers of episodes, each with its number of maps.
-fn compare(
+fn attempts(
     study: &Study,
     maps: Maps,
     learners: &[Learner],
     plan: &[(usize, usize)],
-) -> Result<Trials> {
+) -> Result<Vec<Trial<Scores>>> {
     let lessons =
         plan.iter().flat_map(|&(episodes, maps)| (0..maps).map(move |seed| (episodes, seed)));
     let lessons: Vec<_> =
@@ -153,6 +167,8 @@ fn compare(
             let (method, mark) = match learner {
                 Learner::Warped => ("GP-IRL", Mark::Line(0)),
                 Learner::Unwarped => ("GP-IRL, no warp", Mark::Dashed(0)),
+                Learner::Dilkas => ("GP-IRL, Dilkas", Mark::Line(2)),
+                Learner::Exact => ("GP-IRL, exact", Mark::Dashed(2)),
                 Learner::Linear => ("Linear MDCE", Mark::Line(1)),
             };
             let (result, converged) = lesson.score(learner)?;
@@ -160,7 +176,33 @@ fn compare(
         };
         learners.iter().map(trial).collect::<Result<Vec<_>>>()
     })?;
-    Trials::measure(&trials.concat(), MEASURES, |trial| Ok(trial.result))
+    Ok(trials.concat())
+}
+
+fn summarise(trials: &[Trial<Scores>]) -> Result<Trials> {
+    Trials::measure(trials, MEASURES, |trial| Ok(trial.result))
+}
+
+/// The coverage and the width of each posterior's intervals, as means over worlds.
+fn means(trials: &[Trial<Scores>]) -> Table {
+    const SKIPPED: usize = 2;
+    let columns = MEASURES[SKIPPED..].iter().map(|measure| measure.column);
+    let mut table = Table::new(
+        "90% intervals, mean over worlds",
+        ["episodes", "method"].into_iter().chain(columns),
+    );
+    for same in trials.chunk_by(|a, b| a.episodes == b.episodes) {
+        for first in same.iter().filter(|trial| trial.seed == 0 && !trial.result[SKIPPED].is_nan())
+        {
+            let own: Vec<_> = same.iter().filter(|trial| trial.method == first.method).collect();
+            let numbers = (SKIPPED..MEASURES.len())
+                .map(|at| Cell::Number(mean(own.iter().map(|trial| trial.result[at]))));
+            table.push(
+                [Cell::text(first.episodes), Cell::text(first.method)].into_iter().chain(numbers),
+            );
+        }
+    }
+    table
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {

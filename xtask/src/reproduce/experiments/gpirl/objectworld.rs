@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use bench_env::{ObjectFeatures, objectworld};
-use gpirl_vi::KernelFit;
+use gpirl_vi::Settings;
 use irl_report::{ColourScale, Layout, Map, Palette};
 
-use super::{LOSS, Learner, Lesson, MEASURES, POLICY_COVERAGE, TRANSFER, compare, map_seeds, mean};
+use super::{
+    LOSS, Learner, Lesson, POLICY_COVERAGE, TRANSFER, attempts, map_seeds, mean, means, summarise,
+};
 use crate::reproduce::{
     section::{Cell, Figure, Section, Table},
     study::{Effort, Study},
@@ -16,7 +18,7 @@ const USUAL_EPISODES: usize = 32;
 
 pub fn run(study: &Study) -> Result<Section> {
     let Effort { quick, side, seeds, .. } = study.effort;
-    let maps = |seed| objectworld(side, ObjectFeatures::Distances, seed);
+    let maps = |seed| Ok(objectworld(side, ObjectFeatures::Distances, seed)?);
     let (few, many) = (seeds / 2, if quick { seeds / 2 } else { 3 * seeds / 2 });
     let episodes: &[usize] =
         if quick { &[8, USUAL_EPISODES] } else { &[4, 8, 16, USUAL_EPISODES, 128] };
@@ -24,7 +26,8 @@ pub fn run(study: &Study) -> Result<Section> {
         .iter()
         .map(|&episodes| (episodes, if episodes == USUAL_EPISODES { many } else { few }))
         .collect();
-    let trials = compare(study, &maps, &[Learner::Warped, Learner::Linear], &plan)?;
+    let attempts = attempts(study, &maps, &[Learner::Warped, Learner::Linear], &plan)?;
+    let trials = summarise(&attempts)?;
 
     let mut coverage = trials.chart("(c) Honesty of the intervals", POLICY_COVERAGE);
     coverage.series.push(trials.reference("Nominal", 0.9));
@@ -56,13 +59,13 @@ pub fn run(study: &Study) -> Result<Section> {
             posterior_maps(&Lesson::new(&maps, map_seeds(study, 0), USUAL_EPISODES)?)?,
             curves,
         ],
-        tables: MEASURES.map(|measure| trials.medians(measure)).into(),
+        tables: vec![trials.medians(LOSS), trials.medians(TRANSFER), means(&attempts)],
         notes: vec![trials.convergence()],
     })
 }
 
 fn posterior_maps(lesson: &Lesson) -> Result<Figure> {
-    let found = lesson.fit(KernelFit::Warped)?.rewards.centred();
+    let found = lesson.fit(Settings::default())?.rewards.centred();
     let (means, sds): (Vec<f64>, Vec<f64>) =
         found.iter().map(|normal| (normal.mean, normal.sd)).unzip();
     let mut truth = lesson.world.row_rewards();
