@@ -42,7 +42,13 @@ impl Subject {
         console: &Console,
     ) -> Result<(Problem, Option<Model>), Error> {
         let model = self.model.as_ref().map(irl_io::load_model).transpose()?;
-        let problem = console.watch("reading", |_| file.read(Keep::Counts))?;
+        let (mut file, mut keep) = (file.clone(), Keep::Counts);
+        if let Some(types) = model.as_ref().and_then(|model| model.population.as_ref()) {
+            file.definition.fit.type_shares =
+                types.covariates.iter().map(|(name, _)| name.clone()).collect();
+            keep = Keep::Episodes;
+        }
+        let problem = console.watch("reading", |_| file.read(keep))?;
         problem.notes().iter().for_each(|note| console.note(note));
         console.warn(problem.warnings());
         Ok((problem, model))

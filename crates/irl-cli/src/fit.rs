@@ -40,7 +40,10 @@ pub fn run(arguments: Arguments, flags: Flags) -> Result<(), Error> {
         (file.tables.positions, file.backdrop) = (None, None);
     }
 
-    let keep = arguments.options.or(&file.definition.fit).keep();
+    let options = arguments.options.or(&file.definition.fit);
+    let keep = options.keep();
+    // These columns are then read as strictly as any other that has a role.
+    file.definition.fit.type_shares = options.type_shares;
     let problem = console.watch("reading", |_| file.read(keep))?;
     problem.notes().iter().for_each(|note| console.note(note));
     let (model, seconds) =

@@ -91,6 +91,16 @@ choices! {
         /// No standard errors
         None = "none",
     }
+    /// Whether an expert's type may change between steps.
+    Switching {
+        /// Each episode has one type (default)
+        #[default]
+        None = "none",
+        /// By one learned matrix
+        Fixed = "fixed",
+        /// By a matrix that depends on the state just left
+        State = "state",
+    }
     /// How the optimum is sought.
     Optimiser {
         /// Fisher scoring, which needs no step size (default)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Backup, Beliefs, Covariance, Discount, Errors, HeldOut, Method, Optimiser, Policy, Prior,
-    ProcessModel, Temperature, Warp, WeightPrior, process, values,
+    ProcessModel, Switching, Temperature, Warp, WeightPrior, process, values,
 };
 
 /// Each entry is its help, any `serde` attribute, its name and type, and what `clap` needs to know.
@@ -90,6 +90,17 @@ fit_options! {
     max_iterations: Option<usize>, flag(value_name = "N");
     /// The seed of starts, splits and resampling
     seed: Option<u64>, flag(value_name = "N");
+    /// The number of kinds of expert, which are not observed (default: 1)
+    types: Option<usize>, flag(value_name = "K", help_heading = "Several experts");
+    /// What differs between types: features, "weights", "temperature" or "discount" (default: all weights)
+    #[serde(deserialize_with = "process::labels", skip_serializing_if = "Vec::is_empty")]
+    vary: Vec<String>, flag(value_name = "NAME,...", value_delimiter = ',', help_heading = "Several experts");
+    /// Columns of each episode's first row that the shares of the types depend on
+    #[serde(deserialize_with = "process::labels", skip_serializing_if = "Vec::is_empty")]
+    type_shares: Vec<String>,
+        flag(value_name = "COLUMN,...", value_delimiter = ',', help_heading = "Several experts");
+    /// Whether an expert's type may change between steps
+    switching: Option<Switching>, flag(help_heading = "Several experts");
     /// The Gaussian process, and what its posterior averages over
     process: Option<ProcessModel>, flag(help_heading = "gpirl");
     /// The states whose rewards are inferred directly (default: those that the data say most about)
@@ -132,6 +143,9 @@ impl FitOptions {
         self.step_size.take_if(|_| own.optimiser == Some(Optimiser::Scoring));
         self.starts.take_if(|_| own.optimiser == Some(Optimiser::Paper));
         self.covariance.take_if(|_| leaves_gpirl);
+        if matches!(own.method, Some(Method::Gpirl | Method::Reirl)) {
+            (self.types, self.switching, self.vary, self.type_shares) = Default::default();
+        }
         self.process.take_if(|_| leaves_gpirl || !own.kernel.is_empty());
         if leaves_gpirl || !own.inducing.is_empty() || own.max_inducing.is_some() {
             (self.inducing, self.max_inducing) = (Vec::new(), None);
@@ -173,6 +187,7 @@ impl FitOptions {
     pub fn keep(&self) -> Keep {
         let needs_episodes = matches!(self.errors, Some(Errors::Sandwich | Errors::Bootstrap))
             || matches!(self.held_out, Some(HeldOut::Share(_)))
+            || self.types.is_some()
             || self.method == Some(Method::Reirl);
         if needs_episodes { Keep::Episodes } else { Keep::Counts }
     }

@@ -6,7 +6,8 @@ mod process;
 mod values;
 
 pub use choices::{
-    Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy, Prior, ProcessModel, Warp,
+    Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy, Prior, ProcessModel, Switching,
+    Warp,
 };
 pub use fit::{FitOptions, Keep};
 pub use process::PosteriorOptions;
@@ -40,6 +41,9 @@ pub struct Overrides {
     /// The share of choices made at random; implies the lapse policy
     #[cfg_attr(feature = "clap", arg(long, value_name = "RATE"))]
     pub lapse_rate: Option<f64>,
+    /// One of the model's types, counted from 1, in place of them all
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
+    pub r#type: Option<usize>,
 }
 
 /// What solving works out besides values and the policy.

@@ -43,7 +43,7 @@ pub(crate) fn walk<S: Sink>(
     loop {
         let ((mut sheet, layout), sink) = (reading.open(table)?, new_sink());
         let first_rows = match sink.keeps_episodes() && layout.episode.is_some() {
-            true => FirstRows::new(&mut sheet, &[])?,
+            true => FirstRows::new(&mut sheet, &reading.definition.fit.type_shares)?,
             false => FirstRows::default(),
         };
         let known = Known { episode: layout.episode.is_some(), step: layout.step.is_some() };

@@ -55,6 +55,7 @@ fn is_brief(problem: &irl::Problem, options: &FitOptions) -> bool {
             Method::Serd | Method::SerdSp | Method::Mdce
         )
         && !matches!(options.errors, Some(Errors::Bootstrap | Errors::Posterior))
+        && options.types.is_none()
         && (options.starts, options.max_iterations, options.optimiser) == (None, None, None)
 }
 
@@ -118,6 +119,11 @@ impl Model {
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {
         irl_io::model_to_bytes(&self.0).map_err(exception)
+    }
+
+    /// One type, counted from 1, if the model has it.
+    fn of_type(&self, number: usize) -> Option<Self> {
+        self.0.of_type(number.checked_sub(1)?).map(|own| Self(Arc::new(own)))
     }
 
     fn summary(&self) -> String {

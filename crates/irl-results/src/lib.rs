@@ -3,6 +3,7 @@
 mod failure;
 mod model;
 mod parameter;
+mod population;
 mod posterior;
 mod process;
 mod solved;
@@ -16,6 +17,7 @@ pub use model::{
     Bits, Estimate, Interval, LogLikelihood, Model, OutcomeModel, Record, Reward, Score,
 };
 pub use parameter::Parameter;
+pub use population::{Population, Type};
 pub use posterior::{Band, Normal, Posterior};
 pub use process::{Component, KernelFeature, Process, RewardEstimate, RewardLabel};
 pub use solved::{Plan, Solved};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use irl_options::{Backup, Errors, Method, Prior};
 
-use crate::{Failure, Process, Sampling, Spread, Warning};
+use crate::{Failure, Population, Process, Sampling, Spread, Warning};
 
 /// A fitted expert.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +13,9 @@ pub struct Model {
     pub method: Method,
     /// What the expert wants.
     pub reward: Reward,
+    /// Its types, if there are several. The other fields then hold only what they all share, but for
+    /// a [temperature](Self::shared_temperature) that differs, which is the first type's.
+    pub population: Option<Population>,
     /// How it plans.
     pub backup: Backup,
     /// How noisy its choices are.

@@ -37,10 +37,11 @@ impl Model {
             Vec::from_iter(all.iter().map(|(name, estimate)| (address(name.clone()), *estimate)))
         };
         let mut all = named(self.weights(), Parameter::Weight);
-        all.push((Parameter::Temperature, self.temperature));
+        all.extend(self.shared_temperature().map(|own| (Parameter::Temperature, own)));
         all.extend(self.discount.map(|discount| (Parameter::Discount, discount)));
         all.extend(self.lapse_rate.map(|rate| (Parameter::LapseRate, rate)));
         all.extend(named(&self.parameters, Parameter::Other));
+        all.extend(self.population.iter().flat_map(|types| types.scalars()));
         all
     }
 
@@ -53,9 +54,12 @@ impl Model {
     /// What formulas and tables call a parameter. A feature keeps its name, so beside one called
     /// `discount` the expert's own is `expert.discount`.
     pub fn name_of(&self, parameter: &Parameter) -> String {
-        let own = |name: &str| match self.weight(name) {
-            Some(_) => format!("expert.{name}"),
-            None => name.into(),
+        let differs = |name: &str| {
+            self.population.iter().flat_map(|all| &all.features).any(|own| own.0 == name)
+        };
+        let own = |name: &str| match self.weight(name).is_some() || differs(name) {
+            true => format!("expert.{name}"),
+            false => name.into(),
         };
         match parameter {
             Parameter::Weight(name) => name.clone(),

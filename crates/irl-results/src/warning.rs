@@ -71,6 +71,25 @@ pub enum Warning {
     TemperatureAssumed(f64),
     /// The model comes from a fit that did not converge.
     Unconverged(Failure),
+    /// No episode or step is of this type. Types are counted from 1.
+    TypeIsEmpty(usize),
+    /// These two types choose alike.
+    TypesAlike(usize, usize),
+    /// The episodes cannot tell what the types differ in.
+    TypesConfounded,
+    /// The likelihood rises for ever with this type's temperature, or as it falls to zero.
+    TypeTemperatureRunsAway(usize),
+    /// The likelihood rises all the way to a limit of one type's discount.
+    TypeDiscountAtLimit {
+        /// The type.
+        number: usize,
+        /// Whether it is the upper limit.
+        upper: bool,
+    },
+    /// This column tells the types apart without fail.
+    ShareRunsAway(String),
+    /// The data cannot tell the effects of these columns on the shares apart.
+    CovariatesConfounded(Vec<String>),
     /// A warning in the words of another version, from a model file.
     Worded(String),
 }
@@ -155,6 +174,39 @@ false => format!("the data cannot tell the discount from the weights of {}, so t
                 format!("using a temperature of {temperature}, since the [fit] table only "),
                 "says to learn one; choose it with ",
                 option("temperature")
+            ],
+            Self::TypeIsEmpty(number) => message![
+                format!("type {number} is empty, so its estimates mean nothing; lower "),
+                option("types")
+            ],
+            Self::TypesAlike(a, b) => message![
+                format!(
+                    "type {b} is a copy of type {a}, so only the sum of their shares is known; lower "
+                ),
+                option("types")
+            ],
+            Self::TypesConfounded => message![
+                "the episodes are too short or too few to tell the types apart; lower ",
+                option("types"),
+                ", or name less in ",
+                option("vary")
+            ],
+            Self::TypeTemperatureRunsAway(number) => message![format!(
+                "the temperature of type {number} runs away: it chooses at random, or never errs"
+            )],
+            Self::TypeDiscountAtLimit { number, upper } => message![format!(
+                "the discount of type {number} lies at its {} limit, and has no interval",
+                if *upper { "upper" } else { "lower" }
+            )],
+            Self::ShareRunsAway(column) => message![
+                listed([column]),
+                " tells the types apart without fail, so its effect on their shares runs away"
+            ],
+            Self::CovariatesConfounded(columns) => message![
+                "the data cannot tell the effects of ",
+                listed(columns),
+                " on the shares apart; take one out of ",
+                option("type_shares")
             ],
             Self::Unconverged(failure) => {
                 message!["the model comes from a fit that did not converge: ", failure.message()]

@@ -9,6 +9,7 @@ fn model(choices: f64) -> Model {
         reward: Reward::Linear(vec![("toll".into(), Estimate::bare(-1.0))]),
         backup: Backup::Soft,
         temperature: Estimate::held(1.0),
+        population: None,
         lapse_rate: None,
         discount: None,
         spread: None,

@@ -1,6 +1,6 @@
 //! A model applied to a problem, by label.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use irl_grad::{Environment, Expert, Features, Lapse, Parameters};
 use irl_table::listed;
@@ -9,6 +9,7 @@ use mdp_core::{Solution, Solver, TOLERANCE, Task};
 use crate::{
     Backup, Error, Model, Overrides, Plan, Policy, Problem, Reward, Warning,
     behaviour::{Behaviour, discounted, expert},
+    population::Types,
     posterior::centred_unless_ending,
     process,
     transfer::outcome_probabilities,
@@ -29,6 +30,8 @@ pub struct Agent<'a> {
     pub(crate) process: Option<gpirl_vi::Rewards>,
     /// Whether choices are scored by the mean of its policies.
     pub(crate) scores_mean_policy: bool,
+    /// The types, if there are several. The other fields are then the largest one's.
+    pub(crate) types: Option<Arc<Types<'a>>>,
     warnings: Vec<Warning>,
 }
 
@@ -40,6 +43,9 @@ impl<'a> Agent<'a> {
         model: Option<&Model>,
         overrides: &Overrides,
     ) -> Result<Self, Error> {
+        if overrides.r#type.is_some() || model.is_some_and(|model| model.population.is_some()) {
+            return Self::of_types(problem, model, overrides);
+        }
         let (mut warnings, mut process) = (Vec::new(), None);
         let (features, weights) = match model.map(|model| (model, &model.reward)) {
             Some((_, Reward::Process(_))) if !overrides.weights.is_empty() => {
@@ -93,6 +99,7 @@ impl<'a> Agent<'a> {
             features,
             process,
             scores_mean_policy: matches!(model.map(|model| &model.reward), Some(Reward::Process(fitted)) if !fitted.components.is_empty()),
+            types: None,
             warnings,
         })
     }
@@ -123,6 +130,7 @@ impl<'a> Agent<'a> {
     /// The expert's plan when bound for `goal`, in the indices of the problem's
     /// [environment](Problem::environment).
     pub fn plan(&self, goal: Option<u32>) -> Result<Plan, Error> {
+        self.check_one_type()?;
         self.environment().mdp.on_pool(|| self.plan_here(goal))
     }
 

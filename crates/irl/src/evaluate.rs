@@ -47,6 +47,10 @@ impl Agent<'_> {
             log_likelihood.choices =
                 logs.iter().zip(scored.step_counts()).map(|(log, weight)| log * weight).sum();
         }
+        if self.types.is_some() {
+            log_likelihood.choices = 0.0;
+            self.explain(scored, |episode| log_likelihood.choices += episode.log_likelihood)?;
+        }
         let (mdp, probabilities) = (self.environment().mdp, self.probabilities());
         let choices = scored.weighted_choices();
         let bits = |nats: f64| nats / LN_2 / choices;

@@ -5,6 +5,7 @@ mod any_reward;
 mod behaviour;
 mod evaluate;
 mod fit;
+mod population;
 mod posterior;
 mod process;
 mod simulate;
@@ -19,19 +20,20 @@ pub use irl_grad::{Monitor, Progress, UNWATCHED};
 pub use irl_options::{
     Backup, Beliefs, Covariance, DEFAULT_SEED, Discount, Errors, FitOptions, HeldOut, Keep, Method,
     Optimiser, Overrides, Policy, PosteriorOptions, Prior, ProcessModel, SimulateOptions,
-    SolveOptions, Temperature, Warp, WeightPrior,
+    SolveOptions, Switching, Temperature, Warp, WeightPrior,
 };
 pub use irl_problem::{
-    Backdrop, Columns, Definition, FirstStep, Problem, Tables, UnseenActions, Vocabulary,
+    Backdrop, Columns, Definition, FirstStep, Problem, RewardPer, Tables, UnseenActions, Vocabulary,
 };
 pub use irl_results::{
     Band, Bits, Component, Estimate, Failure, Form, Interval, KernelFeature, LogLikelihood, Model,
-    Normal, OutcomeModel, Parameter, Plan, Posterior, Process, Record, Reward, RewardEstimate,
-    RewardLabel, Runaways, Sampling, Score, Solved, Spread, Warning,
+    Normal, OutcomeModel, Parameter, Plan, Population, Posterior, Process, Record, Reward,
+    RewardEstimate, RewardLabel, Runaways, Sampling, Score, Solved, Spread, Type, Warning,
 };
 pub use irl_table::{
     Cell, Column, Differences, Error, Fault, Frame, Gaps, Known, Labels, Message, Place, Rows,
     Sheet, Spacing, Spelling, Table, UNDECODED, Unmapped, limits, listed, memory, message, option,
     printable, quoted, same_heading,
 };
+pub use serd::Explained;
 pub use simulate::Simulation;

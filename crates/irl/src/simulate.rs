@@ -39,7 +39,8 @@ impl<'a> Agent<'a> {
             )));
         }
         let mdp = self.problem.environment().mdp;
-        let keeps_all = self.problem.goals().len() * mdp.pairs() <= KEPT_PROBABILITIES;
+        let keeps_all = self.problem.goals().len() * self.types().len().max(1) * mdp.pairs()
+            <= KEPT_PROBABILITIES;
         Ok(Simulation {
             agent: self,
             probabilities: self.probabilities(),
@@ -75,10 +76,13 @@ struct Player {
     at: Start,
     rng: ChaCha8Rng,
     steps_taken: usize,
+    /// Its type now, if there are several.
+    number: u32,
 }
 
-/// Steps of one episode, and the means to go on if it is longer than a batch.
-type Played = (Vec<Step>, Option<Box<Player>>);
+/// Steps of one episode, the means to go on if it is longer than a batch and, if there are several
+/// types, that of each step and of the arrival.
+type Played = (Vec<Step>, Option<Box<Player>>, Vec<u32>);
 
 impl Simulation<'_> {
     /// The next rows of the table, or `None` after the last.
@@ -97,9 +101,19 @@ impl Simulation<'_> {
                 (batch.start, 0, self.begin(batch, monitor)?)
             }
         };
-        let (episodes, players): (Vec<_>, Vec<_>) = played.into_iter().unzip();
+        let (episodes, players, types): (Vec<_>, Vec<_>, Vec<_>) = played.into_iter().collect();
         self.unfinished = players.into_iter().flatten().next();
-        let table = self.agent.problem.episode_table("simulation", &episodes);
+        let mut table = self.agent.problem.episode_table("simulation", &episodes);
+        if self.agent.types.is_some() {
+            let arrivals = usize::from(table.rows() > episodes.iter().map(Vec::len).sum());
+            let rows = types.iter().flat_map(|own| &own[..own.len() - 1 + arrivals]);
+            let is_taken =
+                table.columns().iter().any(|(heading, _)| irl_table::same_heading(heading, "type"));
+            table = table.with(
+                if is_taken { "expert_type" } else { "type" },
+                Column::Indices(rows.map(|number| number + 1).collect()),
+            );
+        }
         // An episode that goes on has no row for its arrival yet.
         let rows = if self.unfinished.is_some() { episodes[0].len() } else { table.rows() };
         let [episode, step, ..] = self.agent.problem.definition().columns.headings();
@@ -177,6 +191,9 @@ impl Simulation<'_> {
                             at,
                             rng: stream(episode, 1),
                             steps_taken: 0,
+                            number: self.agent.types.as_ref().map_or(0, |all| {
+                                all.draw_first(&mut stream(episode + (1 << 31), 0))
+                            }),
                         })
                     };
                     let episodes: Vec<_> = group.par_iter().map(play).collect();
@@ -195,7 +212,7 @@ impl Simulation<'_> {
                     done += group.len();
                 }
             }
-            if played.iter().all(|(steps, _)| !steps.is_empty()) {
+            if played.iter().all(|(steps, ..)| !steps.is_empty()) {
                 return Ok(played);
             }
             let has_no_goals = self.agent.problem.goals().is_empty();
@@ -207,9 +224,10 @@ impl Simulation<'_> {
     }
 
     fn policy(&self, goal: Option<u32>) -> Result<Arc<Vec<f64>>, Error> {
-        match self.policies.get(&goal) {
-            Some(kept) => Ok(kept.clone()),
-            None => Ok(Arc::new(self.agent.plan(goal)?.policy)),
+        match (self.policies.get(&goal), &self.agent.types) {
+            (Some(kept), _) => Ok(kept.clone()),
+            (None, Some(types)) => Ok(Arc::new(types.policies(goal)?)),
+            (None, None) => Ok(Arc::new(self.agent.plan(goal)?.policy)),
         }
     }
 
@@ -222,17 +240,30 @@ impl Simulation<'_> {
     fn play(&self, mut player: Player) -> Played {
         let mdp = self.agent.problem.environment().mdp;
         let allowed = self.batch_steps.min(self.steps - player.steps_taken);
-        let Player { policy, at, rng, steps_taken } = &mut player;
-        let steps: Vec<Step> =
-            mdp_core::simulate(mdp, &self.probabilities, policy, *at, rng).take(allowed).collect();
+        let Player { policy, at, rng, steps_taken, number } = &mut player;
+        let mut numbers = Vec::new();
+        let steps: Vec<Step> = match &self.agent.types {
+            None => mdp_core::simulate(mdp, &self.probabilities, policy, *at, rng)
+                .take(allowed)
+                .collect(),
+            Some(types) => {
+                numbers.push(*number);
+                let step = || {
+                    types
+                        .step(&self.probabilities, policy, at, number, rng)
+                        .inspect(|_| numbers.push(*number))
+                };
+                std::iter::from_fn(step).take(allowed).collect()
+            }
+        };
         *steps_taken += steps.len();
         at.state = steps.last().and_then(|step| step.next).unwrap_or(at.state);
         let has_next = || {
-            let ahead = &mut random_stream(0, 0);
+            let (ahead, policy) = (&mut random_stream(0, 0), &policy[..mdp.pairs()]);
             mdp_core::simulate(mdp, &self.probabilities, policy, *at, ahead).next().is_some()
         };
         let goes_on = steps.len() == allowed && *steps_taken < self.steps && has_next();
-        (steps, goes_on.then(|| Box::new(player)))
+        (steps, goes_on.then(|| Box::new(player)), numbers)
     }
 
     fn report(&self, done: usize, monitor: Monitor) -> Result<(), Error> {

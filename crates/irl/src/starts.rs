@@ -24,7 +24,7 @@ pub(crate) fn start_shares(
     let mut shares = vec![0.0; plan.values.len()];
     match (start, problem.demonstrated_starts(goal)) {
         (Some(start), _) => shares[start as usize] = 1.0,
-        (None, starts) if starts.is_empty() => shares[..problem.states().len()].fill(1.0),
+        (None, starts) if starts.is_empty() => shares[..problem.present_states()].fill(1.0),
         (None, starts) => {
             starts.iter().for_each(|(start, count)| shares[start.state as usize] += count)
         }
@@ -57,7 +57,7 @@ impl Starts {
             (problem.find_given(&options.start)?, problem.find_given(&options.goal)?);
         let (demonstrated, counts): (_, Vec<f64>) =
             problem.demonstrated_starts(goal).into_iter().unzip();
-        let states = (0..problem.states().len()).filter(|&state| problem.has_choice(state, None));
+        let states = (0..problem.present_states()).filter(|&state| problem.has_choice(state, None));
         Ok(Self {
             start,
             goal,

@@ -127,6 +127,7 @@ impl From<Model<'_>> for irl::Model {
             parameters: Vec::new(),
             discount: None,
             spread: None,
+            population: None,
             dynamics: model.dynamics.restore(),
             beliefs: model.beliefs.restore(),
             record: model.record.into(),

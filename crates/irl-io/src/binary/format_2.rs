@@ -11,6 +11,7 @@ use serde::{
 };
 
 use super::{
+    population,
     sections::{
         Reader,
         Role::{Diagnostic, Predictive},
@@ -26,7 +27,7 @@ use super::{
 /// The sections that change predictions, and that this version applies.
 const PREDICTIVE: &[&str] = &[
     "expert", "weights", "kernel", "inducing", "mixture", "dynamics", "beliefs", "discount",
-    "spread",
+    "spread", "types",
 ];
 
 #[derive(Serialize, Deserialize)]
@@ -141,6 +142,9 @@ pub fn write(model: &Model) -> Result<Vec<u8>, Error> {
     file.put("beliefs", Predictive, Dynamics::of(&model.beliefs))?;
     file.put("parameters", Diagnostic, Named::of(&model.parameters))?;
     spread::write(&mut file, model)?;
+    if let Some(types) = &model.population {
+        population::write(&mut file, types)?;
+    }
     write_record(&mut file, model)?;
     file.finish()
 }
@@ -163,6 +167,7 @@ pub fn read(payload: &[u8]) -> Result<Model, String> {
         dynamics: file.take::<Dynamics>("dynamics")?.unwrap_or_default().restore(),
         beliefs: file.take::<Dynamics>("beliefs")?.unwrap_or_default().restore(),
         spread: spread::read_spread(file)?,
+        population: population::read(file)?,
         record: read_record(file, fit)?,
     })
 }

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from . import _native
+from . import _native, _types
 from ._labels import Originals
 from ._problem import Problem
 from ._results import LogLikelihood, Report, Score, Summary
@@ -45,7 +45,7 @@ class Model:
 
     @property
     def weights(self) -> pd.Series[float]:
-        """The weight of each feature."""
+        """The weight of each feature or, with several types, of those that they share."""
         return self._weights["estimate"].copy()
 
     @property
@@ -103,6 +103,22 @@ class Model:
     def beliefs(self) -> pd.DataFrame:
         """As `dynamics`, for those that the expert plans with under `beliefs="own"`."""
         return self._outcomes(self._native.beliefs())
+
+    @property
+    def types(self) -> pd.DataFrame:
+        """With several types, each one's `share`, its interval and any `dwell` time."""
+        return _types.shares(self.to_dict())
+
+    @property
+    def switching(self) -> pd.DataFrame | None:
+        """If types switch, the chance of each at the next step, averaged over states."""
+        return _types.switching(self.to_dict())
+
+    def of_type(self, number: int) -> Model:
+        """One of the `types`, counted from 1, as a model of one expert with all its weights."""
+        if number < 1 or (native := self._native.of_type(number)) is None:
+            raise ValueError(f"the model has no type {number}")
+        return Model(native, self._originals, self._problem)
 
     @property
     def method(self) -> str:

@@ -56,6 +56,10 @@ class FitOptions(Run, total=False):
     starts: int | None
     max_iterations: int | None
     seed: int | None
+    types: int | None
+    vary: Iterable[Hashable] | Hashable
+    type_shares: Iterable[Hashable] | Hashable
+    switching: Literal["none", "fixed", "state"] | None
     process: Literal["mixture", "dilkas"] | None
     inducing: Iterable[Hashable] | None
     max_inducing: int | None
@@ -73,6 +77,7 @@ class Overrides(Run, total=False):
     discount: float | None
     policy: Policy | None
     lapse_rate: float | None
+    type: int | None
 
 
 class Definition(TypedDict, total=False):
@@ -139,6 +144,8 @@ _SPELLERS: dict[str, Any] = {
     "inducing": labels,
     "starts": _by_label,
     "terminal": labels,
+    "type_shares": labels,
+    "vary": labels,
     "weight_prior": _by_label,
     "weights": _by_label,
 }

@@ -21,16 +21,21 @@ pub fn reward(model: &Model) -> Markup {
     let parameters: Vec<_> =
         model.parameters.iter().map(|(name, estimate)| (&**name, *estimate)).collect();
     let lapse_rate = model.lapse_rate.map(|rate| ("lapse rate", rate));
-    let noise: Vec<_> =
-        [("temperature", model.temperature)].into_iter().chain(lapse_rate).collect();
+    let noise: Vec<_> = model
+        .shared_temperature()
+        .map(|own| ("temperature", own))
+        .into_iter()
+        .chain(lapse_rate)
+        .collect();
     html! {
-        h2 { "Estimates" }
+        h2 { (if model.population.is_some() { "What the types share" } else { "Estimates" }) }
         @if count > 0 { (estimates("Weight", &weights, Kind::Number)) }
         @if let Some(process) = model.process() { (super::process::tables(process)) }
         @if count > MOST_WEIGHTS {
             p.note { "These are the " (MOST_WEIGHTS) " largest of " (counted(count, "weight")) ". The JSON has them all." }
         }
-        @if model.temperature.held && lapse_rate.is_none() {
+        @if noise.is_empty() {
+        } @else if model.temperature.held && lapse_rate.is_none() {
             p.note { "The temperature is held at " (model.temperature.value) ", which sets the scale of the reward." }
         } @else {
             (estimates("Policy", &noise, Kind::Number))
@@ -74,7 +79,7 @@ fn outcome_models(title: &str, models: &[OutcomeModel]) -> Markup {
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+pub enum Kind {
     /// In a unit of its own, so that only its distance from zero can be drawn.
     Number,
     Probability,
@@ -89,7 +94,7 @@ impl Kind {
     }
 }
 
-fn estimates(heading: &str, rows: &[(&str, Estimate)], kind: Kind) -> Markup {
+pub fn estimates(heading: &str, rows: &[(&str, Estimate)], kind: Kind) -> Markup {
     let has_intervals = rows.iter().any(|(_, estimate)| estimate.interval.is_some());
     let headings = html! {
         th.label { (heading) } th { "Estimate" }

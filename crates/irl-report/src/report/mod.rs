@@ -7,6 +7,7 @@ mod player;
 mod process;
 mod quality;
 mod survey;
+mod types;
 
 use irl::{Agent, Error, Model, Problem, Spelling};
 use maud::{Markup, html};
@@ -25,22 +26,17 @@ pub fn report(problem: &Problem, model: &Model) -> Result<String, Error> {
 
 /// The same [`report`], whose warnings spell options as one front does.
 pub fn report_spelt(problem: &Problem, model: &Model, spelling: Spelling) -> Result<String, Error> {
-    let surveyed = match Agent::as_fitted(problem, model) {
+    let predictions = match Agent::as_fitted(problem, model) {
         Err(error) if model.converged() => return Err(error),
-        agent => agent.and_then(|agent| Ok((Survey::new(problem, &agent)?, agent))),
+        agent => agent.and_then(|agent| predictions(problem, model, &agent)),
     };
     let body = html! {
         (quality::overview(problem, model, spelling))
+        (types::tables(model))
         (estimates::reward(model))
         (quality::held_out(model))
-        @match surveyed {
-            Ok((survey, agent)) => {
-                (maps::maps(problem, &agent, &survey))
-                (choices::choices(problem, &survey))
-                @if problem.demonstrations().is_some_and(|all| all.weighted_choices() > model.record.choices) {
-                    p.note { "Observed visits and choices include the episodes that were held out." }
-                }
-            }
+        @match predictions {
+            Ok(sections) => (sections),
             Err(error) => p.alert { "The model makes no predictions: " (error.spelt(spelling)) }
         }
         (estimates::dynamics(model))
@@ -48,6 +44,20 @@ pub fn report_spelt(problem: &Problem, model: &Model, spelling: Spelling) -> Res
     };
     let outcome = if model.converged() { "" } else { ", not converged" };
     Ok(page(&format!("Fit by {}{outcome}", model.method), &body))
+}
+
+fn predictions(problem: &Problem, model: &Model, agent: &Agent) -> Result<Markup, Error> {
+    if model.population.is_some() {
+        return Ok(html! { (maps::of_types(problem, agent)?) (types::episodes(problem, agent)?) });
+    }
+    let survey = Survey::new(problem, agent)?;
+    Ok(html! {
+        (maps::maps(problem, agent, &survey))
+        (choices::choices(problem, &survey))
+        @if problem.demonstrations().is_some_and(|all| all.weighted_choices() > model.record.choices) {
+            p.note { "Observed visits and choices include the episodes that were held out." }
+        }
+    })
 }
 
 /// A table that scrolls sideways where the screen is too narrow for it.

@@ -51,6 +51,12 @@ impl Model {
         for (key, value) in self.process().into_iter().flat_map(|process| process.details()) {
             object[key] = value;
         }
+        for (key, value) in self.population.iter().flat_map(|types| types.details(self)) {
+            object[key] = value;
+        }
+        if let Some(keys) = object.as_object_mut().filter(|_| self.shared_temperature().is_none()) {
+            keys.shift_remove("temperature");
+        }
         for (key, value) in optional {
             if let Some(value) = value {
                 object[key] = value;
@@ -88,7 +94,7 @@ fn count(sum: f64) -> Value {
     if sum as u64 as f64 == sum { (sum as u64).into() } else { sum.into() }
 }
 
-fn estimate(estimate: Estimate) -> Value {
+pub(super) fn estimate(estimate: Estimate) -> Value {
     match estimate {
         Estimate { value, interval: Some(interval), .. } => json!({
             "estimate": value,

@@ -1,6 +1,7 @@
 //! Results as text for people and as JSON for programs.
 
 mod json;
+mod population;
 mod posterior;
 mod summary;
 

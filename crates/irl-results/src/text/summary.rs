@@ -22,7 +22,9 @@ impl Model {
             counted(record.episodes, "episode"),
             weighed(record.choices, "choice"),
         )];
+        sections.extend(self.population.iter().flat_map(|types| types.summary(self)));
         match &self.reward {
+            Reward::Linear(weights) if weights.is_empty() => {}
             Reward::Linear(weights) => {
                 let rows = weights.iter().map(|(name, estimate)| (vec![&**name], *estimate));
                 let heading = if record.is_centred { "reward, less the mean" } else { "weight" };
@@ -32,9 +34,13 @@ impl Model {
         }
         let lapse = self.lapse_rate.map(|rate| (vec!["lapse rate"], rate));
         let discount = self.discount.map(|discount| (vec!["discount"], discount));
-        let noise =
-            [(vec!["temperature"], self.temperature)].into_iter().chain(discount).chain(lapse);
-        sections.push(self.estimate_table(&["policy"], noise));
+        let noise = self
+            .shared_temperature()
+            .map(|own| (vec!["temperature"], own))
+            .into_iter()
+            .chain(discount)
+            .chain(lapse);
+        sections.extend(noise.clone().next().map(|_| self.estimate_table(&["policy"], noise)));
         if !self.parameters.is_empty() {
             let rows = self.parameters.iter().map(|(name, estimate)| (vec![&**name], *estimate));
             sections.push(self.estimate_table(&["parameter"], rows));

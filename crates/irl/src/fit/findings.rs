@@ -5,7 +5,12 @@ use serd::Finding;
 use crate::{Failure, Problem, Record, Runaways, Warning, transfer::model_names};
 
 /// Adds findings to a record: as the cause where there is no maximum, and otherwise as warnings.
-pub(super) fn note_findings(problem: &Problem, findings: &[Finding], record: &mut Record) {
+pub(super) fn note_findings(
+    problem: &Problem,
+    types: &serd::Types,
+    findings: &[Finding],
+    record: &mut Record,
+) {
     let name = |&feature: &usize| problem.feature_names().get(feature).to_owned();
     let Record { failure, warnings, .. } = record;
     let mut runaways = Runaways::default();
@@ -23,7 +28,9 @@ pub(super) fn note_findings(problem: &Problem, findings: &[Finding], record: &mu
             | Finding::TypesAlike(..)
             | Finding::TypesConfounded
             | Finding::ShareRunsAway(_)
-            | Finding::CovariatesConfounded(_) => {}
+            | Finding::CovariatesConfounded(_) => {
+                warnings.extend(super::types::warning(problem, types, finding, &mut runaways));
+            }
             Finding::Confounded { ref features, with_constant } => {
                 let features = features.iter().map(name).collect();
                 warnings.push(Warning::Confounded { features, with_constant });

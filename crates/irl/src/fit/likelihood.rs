@@ -10,7 +10,7 @@ use super::{
     Job,
     findings::note_findings,
     resolve::{held_temperature, posterior_draws},
-    spread,
+    spread, types,
 };
 use crate::{
     Backup, Beliefs, Error, Errors, Estimate, Failure, FitOptions, Interval, Method, Model,
@@ -37,7 +37,7 @@ pub(super) fn settings(
     let prior = options.prior.take().unwrap_or_default();
     let errors = options.errors.take().unwrap_or_default();
     let fixed = problem.index_weights(&take(&mut options.fix))?;
-    let serd = serd::Settings {
+    let mut serd = serd::Settings {
         expert: expert(backup, options.policy.take().unwrap_or_default()),
         dynamics: match options.beliefs.take_if(|_| joint) {
             Some(Beliefs::Own) => DynamicsFit::OwnBeliefs,
@@ -58,6 +58,7 @@ pub(super) fn settings(
         seed,
         ..base
     };
+    types::settings(problem, options, &mut serd)?;
     Ok(Settings { serd, prior, errors })
 }
 
@@ -167,7 +168,7 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
         .map_err(|error| problem.explain(error))?;
     let mut record =
         job.record(fit.status, fit.log_likelihood, fit.iterations, take(&mut fit.trace))?;
-    note_findings(problem, &fit.findings, &mut record);
+    note_findings(problem, &settings.types, &fit.findings, &mut record);
     record.failure = match record.failure {
         Some(Failure::Stalled) if fit.stop == Stop::AtEdge => Some(Failure::AtEdge),
         None if is_worse_than_uniform(job, settings, &fit) => Some(Failure::WorseThanUniform),
@@ -207,6 +208,7 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
         method,
         discount: Some(discount),
         spread: None,
+        population: None,
         reward: job.label_weights(weights),
         backup,
         temperature,
@@ -223,12 +225,16 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
             ..record
         },
     };
+    if let Some(mixture) = &fit.mixture {
+        types::label(problem, &settings.types, mixture, &mut model);
+    }
     if uncertainty.is_some() {
         // No covariance describes an estimate at a limit.
         let is_at_limit =
             |found: &serd::Finding| matches!(found, serd::Finding::DiscountAtLimit { .. });
         let is_at_limit = errors != Errors::Posterior && fit.findings.iter().any(is_at_limit);
         let labels = spread::of_expert(&fit.estimates, &model)
+            .chain(types::labels(&fit.estimates, &model))
             .filter(|(_, label)| !(is_at_limit && *label == Parameter::Discount));
         model.spread = spread::labelled(&fit.estimates, labels);
     }

@@ -8,6 +8,7 @@ mod reirl;
 mod resolve;
 mod split;
 mod spread;
+mod types;
 
 use irl_grad::{Monitor, Status};
 use mdp_core::Demonstrations;
@@ -119,6 +120,7 @@ impl Job<'_> {
             dynamics: self.label_dynamics(real.iter().copied().map(Estimate::bare)),
             beliefs: Vec::new(),
             spread: None,
+            population: None,
             record,
         }
     }

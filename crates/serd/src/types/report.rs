@@ -29,6 +29,8 @@ pub struct Mixture {
     pub own_features: Vec<usize>,
     /// The other free ones, in the order of the block of [weights](crate::blocks::WEIGHTS).
     pub shared_features: Vec<usize>,
+    /// Whether the largest type keeps the temperature of the settings, while the others have their own.
+    pub holds_temperature: bool,
     /// How the types are drawn and switch.
     pub population: Population,
 }
@@ -138,6 +140,7 @@ pub(super) fn report(
             own_features: roster.own_features.clone(),
             shared_features: roster.shared_features.clone(),
             population: chances.population(at),
+            holds_temperature: roster.own[0].temperature.is_none(),
         }),
         log_likelihood,
         objective: optimum.value,

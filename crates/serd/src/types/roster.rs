@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use irl_infer::{Block, Values};
+use irl_infer::{Block, Prior as Term, Values};
 
 use super::chances::{BLOCKS, Chances};
 use crate::{
-    Part, Temperature,
+    Part, Prior, Temperature,
     blocks::{DISCOUNT, Recipe, TEMPERATURE, WEIGHTS, of_type},
     specification::Specification,
 };
+
+/// Of the logarithm of a temperature that differs. It keeps a type that chooses at random finite.
+const TEMPERATURE_SD: f64 = 3.0;
 
 /// The blocks that one type has to itself.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,6 +87,15 @@ impl Roster {
             });
             specifications.push(Arc::new(Specification { held: held.clone(), parts }));
             members.push(places);
+        }
+        for block in own.iter().filter_map(|own| own.temperature) {
+            if blocks[block].priors.is_empty() && settings.prior == Prior::Default {
+                blocks[block].priors.push(Term::Transformed {
+                    index: 0,
+                    mean: start.temperature.ln(),
+                    sd: TEMPERATURE_SD,
+                });
+            }
         }
         (Self { chances, own_features, shared_features, own, specifications, members }, blocks)
     }
