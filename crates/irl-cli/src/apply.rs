@@ -39,10 +39,11 @@ impl Subject {
     fn read(
         &self,
         file: &ProblemFile,
+        keep: Keep,
         console: &Console,
     ) -> Result<(Problem, Option<Model>), Error> {
         let model = self.model.as_ref().map(irl_io::load_model).transpose()?;
-        let (mut file, mut keep) = (file.clone(), Keep::Counts);
+        let (mut file, mut keep) = (file.clone(), keep);
         if let Some(types) = model.as_ref().and_then(|model| model.population.as_ref()) {
             file.definition.fit.type_shares =
                 types.covariates.iter().map(|(name, _)| name.clone()).collect();
@@ -83,14 +84,17 @@ pub struct Solve {
 pub fn solve(Solve { subject, out, options, .. }: Solve, console: &Console) -> Result<(), Error> {
     let (file, inputs) = subject.open()?;
     let out = out.map(|path| Output::new(path, &inputs)).transpose()?;
-    let (problem, model) = subject.read(&file, console)?;
+    let (problem, model) = subject.read(&file, Keep::Counts, console)?;
     let options = SolveOptions { occupancy: out.is_some(), ..options };
-    let (solved, seconds) = console
-        .compute("solving", |_| subject.agent(&problem, &model, console)?.solve(&options))?;
+    let (solved, seconds) = console.compute("solving", |_| {
+        let agent = subject.agent(&problem, &model, console)?;
+        console.warn_of(agent.caveat().filter(|_| options.intervals).as_slice());
+        agent.solve(&options)
+    })?;
     if let Some(out) = &out {
         console.watch("writing", |_| out.write(|out| write_csv(&solved.table(), out)))?;
     }
-    let summary = || solved.summary(out.is_none() && !options.long_run);
+    let summary = || solved.summary(out.is_none() && !options.long_run && !options.intervals);
     console.print(summary, || solved.json(out.is_none()), Some(seconds))
 }
 
@@ -113,7 +117,7 @@ pub fn evaluate(
 ) -> Result<(), Error> {
     let (mut file, _) = subject.open()?;
     file.tables.held_out = demonstrations;
-    let (problem, model) = subject.read(&file, console)?;
+    let (problem, model) = subject.read(&file, Keep::Counts, console)?;
     let (score, seconds) =
         console.compute("scoring", |_| subject.agent(&problem, &model, console)?.evaluate())?;
     console.print(|| score.summary(), || score.json(), Some(seconds))
@@ -137,7 +141,7 @@ pub fn simulate(
 ) -> Result<(), Error> {
     let (file, inputs) = subject.open()?;
     let output = Output::new(&out, &inputs)?;
-    let (problem, model) = subject.read(&file, console)?;
+    let (problem, model) = subject.read(&file, Keep::Counts, console)?;
     let mut playing = std::time::Duration::ZERO;
     let (rows, mut seconds) = console.compute("simulating", |monitor| {
         let agent = subject.agent(&problem, &model, console)?;
@@ -155,7 +159,6 @@ pub fn simulate(
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("weights", |weights| weights.hide(true)))]
 #[command(mut_arg("model", |model| model.required(true)))]
 pub struct AskPosterior {
     #[command(flatten)]
@@ -168,8 +171,41 @@ pub fn posterior(
     AskPosterior { subject, options }: AskPosterior,
     console: &Console,
 ) -> Result<(), Error> {
-    let (problem, model) = subject.read(&subject.open()?.0, console)?;
-    let (posterior, seconds) = console
-        .compute("drawing", |_| subject.agent(&problem, &model, console)?.posterior(&options))?;
+    let (problem, model) = subject.read(&subject.open()?.0, Keep::Counts, console)?;
+    let (posterior, seconds) = console.compute("drawing", |_| {
+        let agent = subject.agent(&problem, &model, console)?;
+        console.warn_of(agent.caveat().as_slice());
+        agent.posterior(&options)
+    })?;
     console.print(|| posterior.summary(), || posterior.json(), Some(seconds))
+}
+
+#[derive(clap::Args)]
+#[command(group = model_or_weights())]
+pub struct Predict {
+    #[command(flatten)]
+    subject: Subject,
+    /// The demonstrations to score (default: the problem's own)
+    #[arg(long, value_name = "FILE")]
+    demonstrations: Option<PathBuf>,
+    /// Write each row with its probability
+    #[arg(long, value_name = "ROWS.csv")]
+    out: Option<PathBuf>,
+}
+
+pub fn predict(
+    Predict { subject, demonstrations, out }: Predict,
+    console: &Console,
+) -> Result<(), Error> {
+    let (mut file, mut inputs) = subject.open()?;
+    inputs.extend(demonstrations.clone());
+    file.tables.held_out = demonstrations;
+    let out = out.map(|path| Output::new(path, &inputs)).transpose()?;
+    let (problem, model) = subject.read(&file, Keep::Episodes, console)?;
+    let (prediction, seconds) =
+        console.compute("scoring", |_| subject.agent(&problem, &model, console)?.predict())?;
+    if let Some(out) = &out {
+        console.watch("writing", |_| out.write(|out| write_csv(&prediction.table(), out)))?;
+    }
+    console.print(|| prediction.summary(), || prediction.json(), Some(seconds))
 }

@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::{apply, console, example, fit, grid};
+use crate::{apply, compare, console, example, fit, grid};
 
 /// Inverse reinforcement learning on finite decision problems
 #[derive(Parser)]
@@ -26,9 +26,13 @@ pub enum Command {
     Solve(apply::Solve),
     /// Score how well a model predicts demonstrations
     Evaluate(apply::Evaluate),
+    /// Give the probability of each demonstrated row, and the log-likelihood of each episode
+    Predict(apply::Predict),
+    /// Put models side by side in one table, with likelihood-ratio tests
+    Compare(compare::Arguments),
     /// Play episodes from a model, as demonstrations
     Simulate(apply::Simulate),
-    /// Ask a gpirl model how sure it is of rewards and of the policy
+    /// Ask a model how sure it is of rewards and of the policy
     Posterior(apply::AskPosterior),
     /// Write a built-in world as a problem folder
     Example(example::Arguments),

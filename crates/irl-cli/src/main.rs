@@ -2,6 +2,7 @@
 
 mod apply;
 mod arguments;
+mod compare;
 mod console;
 mod example;
 mod fit;
@@ -23,6 +24,12 @@ fn main() -> ExitCode {
         }
         Command::Evaluate(arguments) => {
             console.start().and_then(|console| apply::evaluate(arguments, &console))
+        }
+        Command::Predict(arguments) => {
+            console.start().and_then(|console| apply::predict(arguments, &console))
+        }
+        Command::Compare(arguments) => {
+            console.start().and_then(|console| compare::run(&arguments, &console))
         }
         Command::Simulate(arguments) => {
             console.start().and_then(|console| apply::simulate(arguments, &console))

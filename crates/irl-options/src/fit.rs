@@ -7,8 +7,8 @@ use irl_table::{Error, Mention, option};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Backup, Beliefs, Covariance, Discount, Errors, HeldOut, Method, Optimiser, Policy, Prior,
-    ProcessModel, Switching, Temperature, Warp, WeightPrior, process, values,
+    Backup, Beliefs, Covariance, Discount, Equations, Errors, HeldOut, Method, Optimiser, Policy,
+    Prior, ProcessModel, Switching, Temperature, Warp, WeightPrior, equations, process, values,
 };
 
 /// Each entry is its help, any `serde` attribute, its name and type, and what `clap` needs to know.
@@ -78,6 +78,15 @@ fit_options! {
     replicates: Option<usize>, flag(value_name = "N");
     /// The number of draws from the posterior, over all chains (default: 4000)
     draws: Option<usize>, flag(value_name = "N");
+    /// Also estimate a function of the parameters, as in ratio=time/toll; may be repeated
+    #[serde(deserialize_with = "equations::lists", skip_serializing_if = "Vec::is_empty")]
+    derive: Vec<Equations>, flag(value_name = "NAME=FORMULA");
+    /// A Wald test that some equations all hold, as in fee=2*wear; may be repeated
+    #[serde(deserialize_with = "equations::lists", skip_serializing_if = "Vec::is_empty")]
+    test: Vec<Equations>, flag(value_name = "FORMULA=FORMULA,...", allow_hyphen_values = true);
+    /// Also trace the profile likelihood of a weight, the temperature, the discount or the lapse_rate
+    #[serde(deserialize_with = "process::labels", skip_serializing_if = "Vec::is_empty")]
+    profile: Vec<String>, flag(value_name = "NAME,...", value_delimiter = ',');
     /// Score episodes that the fit does not see: a file of them, or a share of the demonstrations
     held_out: Option<HeldOut>, flag(value_name = "FILE|SHARE");
     /// How the optimum is sought
@@ -145,6 +154,9 @@ impl FitOptions {
         self.covariance.take_if(|_| leaves_gpirl);
         if matches!(own.method, Some(Method::Gpirl | Method::Reirl)) {
             (self.types, self.switching, self.vary, self.type_shares) = Default::default();
+        }
+        if own.method == Some(Method::Gpirl) {
+            (self.derive, self.test, self.profile) = Default::default();
         }
         self.process.take_if(|_| leaves_gpirl || !own.kernel.is_empty());
         if leaves_gpirl || !own.inducing.is_empty() || own.max_inducing.is_some() {

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod choices;
+mod equations;
 mod fit;
 mod process;
 mod values;
@@ -9,6 +10,7 @@ pub use choices::{
     Backup, Beliefs, Covariance, Errors, Method, Optimiser, Policy, Prior, ProcessModel, Switching,
     Warp,
 };
+pub use equations::Equations;
 pub use fit::{FitOptions, Keep};
 pub use process::PosteriorOptions;
 use serde::Deserialize;
@@ -22,10 +24,17 @@ pub const DEFAULT_SEED: u64 = 0;
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 pub struct Overrides {
-    /// Weights by feature; beside a model they replace its own, which is a counterfactual
-    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=VALUE,...", value_delimiter = ',', value_parser = values::weight))]
-    #[serde(deserialize_with = "values::weights")]
+    /// Weights by feature, as numbers. Beside a model they replace its own.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip)]
     pub weights: Vec<(String, f64)>,
+    /// Weights by feature; beside a model they replace its own, and may be formulas of them, as in fee=fee/2
+    #[cfg_attr(
+        feature = "clap",
+        arg(id = "weights", long = "weights", value_name = "NAME=VALUE,...")
+    )]
+    #[serde(rename = "weights", deserialize_with = "equations::lists")]
+    pub formulas: Vec<Equations>,
     /// How the expert plans (default: the model's, or else as in a fit of this problem)
     #[cfg_attr(feature = "clap", arg(long))]
     pub backup: Option<Backup>,
@@ -60,6 +69,9 @@ pub struct SolveOptions {
     /// Also give each action's share of steps in the long run
     #[cfg_attr(feature = "clap", arg(long))]
     pub long_run: bool,
+    /// Also give 95% intervals for the long run, the mean value of the starts, and the policy
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub intervals: bool,
     /// Also give the discounted visits to each state
     #[cfg_attr(feature = "clap", arg(skip))]
     pub occupancy: bool,

@@ -1,4 +1,4 @@
-//! The options that only `gpirl` has, and the questions that only its models answer.
+//! The options that only `gpirl` has, and the questions that a posterior answers.
 
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::Value;

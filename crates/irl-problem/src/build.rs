@@ -42,13 +42,15 @@ impl Problem {
         let reading = Reading { definition, shares_next: structure.own_next };
         let (sink, mut account) = walk::walk(table, reading, &structure.vocabulary, record)?;
         self.check_goals_have_no_past(account.goals.iter().copied())?;
+        let labels =
+            crate::episodes::kept_labels(std::mem::take(&mut account.episodes), &sink.kept());
         let steps = sink.finish(std::mem::take(&mut account.covariates));
         if steps.choices() == 0 {
             let message = "there is no choice here; it takes a row that has an action (or, without \
                            actions, a successor) and is not forced";
             return Err(Fault::new(table.name(), None, message).into());
         }
-        Ok(Arc::new(Observed { steps, account }))
+        Ok(Arc::new(Observed { steps, labels, account }))
     }
 
     pub(crate) fn observed(&self) -> impl Iterator<Item = &Observed> {

@@ -1,9 +1,9 @@
 //! Episodes as a table that their problem reads back to the same steps.
 
-use irl_table::{Column, Error, Frame, same_heading, write_date};
-use mdp_core::{Circumstances, Demonstrations, Step};
+use irl_table::{Column, Frame, same_heading, write_date};
+use mdp_core::{Circumstances, Step};
 
-use crate::{FirstStep, NONE, Problem, columns::DEMONSTRATIONS};
+use crate::{Episodes, FirstStep, NONE, Problem, columns::DEMONSTRATIONS};
 
 const DAY: f64 = 86_400.0;
 /// The most empty rows that mark one gap, without a horizon.
@@ -58,25 +58,28 @@ impl Cells {
 impl Problem {
     /// Episodes under this problem's own headings, so that it can read them back.
     pub fn episode_table(&self, name: &str, episodes: &[Vec<Step>]) -> Frame {
-        self.weighted_table(name, episodes, std::iter::repeat(1.0), &Circumstances::default())
+        self.weighted_table(
+            name,
+            episodes,
+            std::iter::repeat(1.0),
+            Column::Indices,
+            &Circumstances::default(),
+        )
     }
 
-    pub(crate) fn demonstration_table(
-        &self,
-        name: &str,
-        steps: &Demonstrations,
-    ) -> Result<Frame, Error> {
-        let counted =
-            || Error::input("the demonstrations were only counted; read them as episodes");
+    pub(crate) fn demonstration_table(&self, name: &str, labelled: Episodes) -> Frame {
+        let steps = labelled.demonstrations;
         let episode = |ids: &[u32]| ids.iter().map(|&id| steps.steps()[id as usize]).collect();
-        let episodes: Vec<Vec<Step>> = steps.episodes().ok_or_else(counted)?.map(episode).collect();
-        let weights = steps.weighted_episodes().ok_or_else(counted)?.flatten();
-        Ok(self.weighted_table(
+        let episodes: Vec<Vec<Step>> =
+            steps.episodes().into_iter().flatten().map(episode).collect();
+        let weights = labelled.rows().map(|row| row.weight);
+        self.weighted_table(
             name,
             &episodes,
-            weights.map(|(_, weight)| weight),
+            weights,
+            |episodes| labelled.column(episodes),
             steps.circumstances(),
-        ))
+        )
     }
 
     fn weighted_table(
@@ -84,6 +87,7 @@ impl Problem {
         name: &str,
         episodes: &[Vec<Step>],
         mut weights: impl Iterator<Item = f64>,
+        label: impl FnOnce(Vec<u32>) -> Column,
         circumstances: &Circumstances,
     ) -> Frame {
         let (definition, own) = (&self.definition, &self.definition.columns);
@@ -142,7 +146,7 @@ impl Problem {
         );
         let states = |codes| Column::Coded(self.present().vocabulary.states.clone(), codes);
         let columns = [
-            (episode, Some(Column::Indices(cells.episodes))),
+            (episode, Some(label(cells.episodes))),
             (step, has_step.then(|| steps(cells.periods, first_step))),
             (state, Some(states(cells.states))),
             (action, cells.actions.map(|codes| Column::Coded(self.actions().clone(), codes))),

@@ -1,7 +1,7 @@
 //! A problem as tables again, to be written or sent to another process.
 
 use irl_table::{Column, Error, Frame, same_heading};
-use mdp_core::{Demonstrations, Dynamics};
+use mdp_core::Dynamics;
 
 use crate::{Definition, FirstStep, NONE, Observed, Problem, Tables, structure::Structure};
 
@@ -9,14 +9,18 @@ impl Problem {
     /// A definition and tables from which [`Problem::new`] makes this problem again, but for its
     /// backdrop. Any demonstrations must have been kept as episodes.
     pub fn to_tables(&self) -> Result<(Definition, Tables), Error> {
-        let episodes = |name, steps: Option<&Demonstrations>| {
-            steps.map(|steps| self.demonstration_table(name, steps)).transpose()
+        let episodes = |name, observed: Option<&Observed>| {
+            observed
+                .map(|observed| {
+                    Ok::<_, Error>(self.demonstration_table(name, observed.episodes()?))
+                })
+                .transpose()
         };
         let tables = Tables {
             transitions: Some(self.transition_table()),
             features: self.feature_table(),
-            demonstrations: episodes("demonstrations", self.demonstrations())?,
-            held_out: episodes("held-out", self.held_out())?,
+            demonstrations: episodes("demonstrations", self.demonstrations.as_deref())?,
+            held_out: episodes("held-out", self.held_out.as_deref())?,
             positions: self.position_table(),
             order: self.present().vocabulary.clone(),
         };

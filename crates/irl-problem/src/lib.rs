@@ -9,6 +9,7 @@ mod covariates;
 mod definition;
 mod discount;
 mod episode_table;
+mod episodes;
 mod export;
 mod features;
 mod free_rewards;
@@ -28,6 +29,7 @@ use std::{collections::BTreeSet, sync::Arc};
 pub use clock::FirstStep;
 pub use columns::Columns;
 pub use definition::{Definition, Tables, UnseenActions, Vocabulary};
+pub use episodes::{Episodes, Row};
 pub use free_rewards::RewardPer;
 use history::History;
 use irl_grad::{Environment, Features};
@@ -70,6 +72,8 @@ pub struct Problem {
 #[derive(Debug)]
 struct Observed {
     steps: Demonstrations,
+    /// The label of each episode, if episodes were kept.
+    labels: Arc<Labels>,
     account: walk::Account,
 }
 

@@ -53,6 +53,12 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Whether each episode has a step, if episodes are kept.
+    pub fn kept(&self) -> Vec<bool> {
+        let trails = if self.keep == Keep::Episodes { &self.trails[..] } else { &[] };
+        trails.iter().map(|trail| trail.steps > 0).collect()
+    }
+
     pub fn finish(mut self, mut covariates: Covariates) -> Demonstrations {
         self.flush();
         self.gaps.sort_unstable();

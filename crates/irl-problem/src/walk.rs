@@ -22,6 +22,8 @@ const FIRST_ROWS: usize = 1 << 14;
 #[derive(Debug, Default)]
 pub(crate) struct Account {
     pub goals: BTreeSet<u32>,
+    /// The labels of the episode column.
+    pub episodes: Labels,
     /// By episode, those without a step included.
     pub covariates: Covariates,
     pub notes: Vec<String>,
@@ -58,6 +60,7 @@ pub(crate) fn walk<S: Sink>(
         let ignored = rows.unmapped.finish(&rows.sheet)?;
         if let Some((sink, mut account)) = outcome? {
             account.notes.extend(ignored);
+            account.episodes = std::mem::take(&mut rows.episodes);
             account.covariates = rows.first_rows.found;
             account.warnings.extend(layout.near_misses(&rows.sheet));
             return Ok((sink, account));
@@ -212,6 +215,7 @@ fn account(
     let placed = |text: String| format!("{}: {text}", printable(sheet.name()));
     Account {
         goals: seen.goals,
+        episodes: Labels::default(),
         covariates: Vec::new(),
         notes: notes.into_iter().filter(|note| note.0).map(|note| placed(note.1)).collect(),
         warnings: is_doubtful.then(|| placed(warning)).into_iter().collect(),

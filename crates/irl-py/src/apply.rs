@@ -64,16 +64,20 @@ impl Subject<'_> {
 
 /// An agent that has yet to borrow its problem.
 pub struct UnplacedAgent {
-    model: Option<Arc<irl::Model>>,
-    overrides: Overrides,
+    pub model: Option<Arc<irl::Model>>,
+    pub overrides: Overrides,
     warnings: Vec<String>,
 }
 
 impl UnplacedAgent {
     pub fn place<'a>(&mut self, problem: &'a irl::Problem) -> Result<Agent<'a>, Error> {
         let agent = Agent::new(problem, self.model.as_deref(), &self.overrides)?;
-        self.warnings.extend(spelt(agent.warnings()));
+        self.warn_of(agent.warnings());
         Ok(agent)
+    }
+
+    pub fn warn_of(&mut self, warnings: &[Warning]) {
+        self.warnings.extend(spelt(warnings));
     }
 }
 
@@ -91,9 +95,13 @@ pub struct Solution(SolvedProblem);
 #[pyfunction]
 pub fn solve(subject: Subject, options: &Bound<PyDict>) -> PyResult<Warned<Solution>> {
     let options: SolveOptions = keywords::parse(options)?;
-    subject.run("solving", subject.is_small(), move |problem, expert, _| {
-        SolvedProblem::try_new(problem, |problem| expert.place(problem)?.solve(&options))
-            .map(Solution)
+    subject.run("solving", subject.is_small() && !options.intervals, move |problem, expert, _| {
+        SolvedProblem::try_new(problem, |problem| {
+            let agent = expert.place(problem)?;
+            expert.warn_of(agent.caveat().filter(|_| options.intervals).as_slice());
+            agent.solve(&options)
+        })
+        .map(Solution)
     })
 }
 
@@ -111,6 +119,13 @@ impl Solution {
 
     fn long_run<'py>(&self, py: Python<'py>) -> Option<Numbers<'py>> {
         self.0.borrow_dependent().long_run.as_ref().map(|shares| shares.to_pyarray(py))
+    }
+
+    /// The mean value of the starts, and then any long-run shares.
+    fn intervals<'py>(&self, py: Python<'py>) -> Option<crate::model::Estimates<'py>> {
+        let intervals = self.0.borrow_dependent().intervals.as_ref()?;
+        let shares = intervals.long_run.iter().flatten().copied();
+        Some(crate::model::estimates(py, [intervals.mean_value].into_iter().chain(shares)))
     }
 
     fn error_bound(&self) -> f64 {

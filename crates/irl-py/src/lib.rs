@@ -5,6 +5,7 @@
 
 mod apply;
 mod error;
+mod inference;
 mod keywords;
 mod likelihood;
 mod model;
@@ -22,6 +23,10 @@ mod _native {
     #[pymodule_export]
     use crate::{
         apply::{Solution, evaluate, simulate, solve},
+        inference::{
+            compare, covariance, derive, derived, draws, p_values, predict, scalars, sweep,
+            wald_test,
+        },
         likelihood::Likelihood,
         model::{Model, fit},
         output::Output,

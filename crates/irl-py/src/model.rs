@@ -56,22 +56,30 @@ fn is_brief(problem: &irl::Problem, options: &FitOptions) -> bool {
         )
         && !matches!(options.errors, Some(Errors::Bootstrap | Errors::Posterior))
         && options.types.is_none()
+        && options.profile.is_empty()
+        && options.discount != Some(irl::Discount::Learn)
         && (options.starts, options.max_iterations, options.optimiser) == (None, None, None)
 }
 
 /// A row for each estimate: its value, standard error, interval, and 1 if it was held.
-type Estimates<'py> = Bound<'py, PyArray2<f64>>;
+pub type Estimates<'py> = Bound<'py, PyArray2<f64>>;
 
-fn estimates<'py>(py: Python<'py>, all: impl Iterator<Item = Estimate>) -> Estimates<'py> {
+pub fn estimates<'py>(py: Python<'py>, all: impl Iterator<Item = Estimate>) -> Estimates<'py> {
     let row = |Estimate { value, held, interval }| {
         let [std_error, low, high] = interval
             .map_or([f64::NAN; 3], |Interval { std_error, low, high }| [std_error, low, high]);
-        [value, std_error, low, high, u8::from(held).into()]
+        [
+            value,
+            if std_error.is_finite() { std_error } else { f64::NAN },
+            low,
+            high,
+            u8::from(held).into(),
+        ]
     };
     Array2::from(all.map(row).collect::<Vec<_>>()).into_pyarray(py)
 }
 
-fn named<'a, 'py>(
+pub fn named<'a, 'py>(
     py: Python<'py>,
     all: &'a [(String, Estimate)],
 ) -> (Vec<&'a str>, Estimates<'py>) {

@@ -1,4 +1,4 @@
-//! What a `gpirl` model knows of rewards and of the policy.
+//! What a model knows of rewards and of the policy.
 
 use irl::{Band, Normal, PosteriorOptions, RewardEstimate};
 use numpy::{IntoPyArray, PyArray2, ndarray::Array2};
@@ -66,7 +66,9 @@ pub fn posterior<'py>(
     let py = options.py();
     let options: PosteriorOptions = keywords::parse(options)?;
     let (found, warnings) = subject.run("drawing", false, move |problem, expert, _| {
-        expert.place(&problem)?.posterior(&options).map(Found::from)
+        let agent = expert.place(&problem)?;
+        expert.warn_of(agent.caveat().as_slice());
+        agent.posterior(&options).map(Found::from)
     })?;
     let fields = PyDict::new(py);
     fields.set_item("rewards", rewards(py, &found.rewards))?;

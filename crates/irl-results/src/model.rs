@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use irl_options::{Backup, Errors, Method, Prior};
 
-use crate::{Failure, Population, Process, Sampling, Spread, Warning};
+use crate::{Failure, Population, Process, Sampling, Spread, Test, Warning};
 
 /// A fitted expert.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,8 +33,42 @@ pub struct Model {
     pub beliefs: Vec<OutcomeModel>,
     /// The covariance or the draws of the estimates. A model without errors, or of format 1, has none.
     pub spread: Option<Arc<Spread>>,
+    /// What else the fit was asked to work out.
+    pub inferences: Inferences,
     /// How the fit went.
     pub record: Record,
+}
+
+/// What follows from the estimates.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inferences {
+    /// Functions of them, by name.
+    pub derived: Vec<(String, Estimate)>,
+    /// Wald tests, by hypothesis.
+    pub tests: Vec<(String, Test)>,
+    /// Profile likelihoods, by parameter.
+    pub profiles: Vec<(String, Profile)>,
+}
+
+/// The best log-likelihood at each of some values of one parameter.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    /// Each value with its log-likelihood, in rising order of the values.
+    pub points: Vec<(f64, f64)>,
+    /// The ends of the 95% interval: the values that a likelihood-ratio test does not reject.
+    /// An end is infinite if the likelihood never fell that far, and NaN if a fit failed on the way.
+    pub ends: [f64; 2],
+}
+
+/// What a fit saw, in enough detail to tell whether another saw the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fingerprint {
+    /// A hash of the labelled steps and their counts, whatever their order.
+    pub steps: u64,
+    /// Each feature summed over those steps. Empty if there is a reward per state.
+    pub features: Vec<f64>,
+    /// Whether a prior was meant to move the estimates, so that they are no maximum likelihood.
+    pub is_penalised: bool,
 }
 
 /// A learned reward.
@@ -90,6 +124,8 @@ pub struct Record {
     pub episodes: usize,
     /// The choices in them, each counted by its weight.
     pub choices: f64,
+    /// What they were. A model of format 1 does not say.
+    pub fingerprint: Option<Fingerprint>,
     /// Their log-likelihood, without the prior.
     pub log_likelihood: LogLikelihood,
     /// The number of free parameters, for information criteria, if the method has such a number.
@@ -179,6 +215,26 @@ impl Estimate {
     /// An estimate without an interval.
     pub fn bare(value: f64) -> Self {
         Self { value, held: false, interval: None }
+    }
+}
+
+impl Interval {
+    /// The interval that reaches `critical` standard errors to each side of a value.
+    pub fn around(value: f64, std_error: f64, critical: f64) -> Self {
+        Self { std_error, low: value - critical * std_error, high: value + critical * std_error }
+    }
+
+    /// The same for a share, on the scale of its logit, so that it stays between 0 and 1.
+    pub fn around_share(share: f64, std_error: f64, critical: f64) -> Self {
+        let reach = critical * std_error / (share * (1.0 - share));
+        let end = |shift: f64| {
+            if reach.is_finite() && share < 1.0 {
+                1.0 / (1.0 + ((1.0 / share - 1.0).ln() - shift).exp())
+            } else {
+                share
+            }
+        };
+        Self { std_error, low: end(-reach), high: end(reach) }
     }
 }
 

@@ -4,6 +4,8 @@ use irl_options::Backup;
 use irl_problem::Problem;
 use irl_table::{Column, Frame};
 
+use crate::{Estimate, Interval};
+
 /// An agent's plan for a problem. Arrays use the indices of the problem's
 /// [environment](Problem::environment); with a horizon, the first step comes first.
 #[derive(Clone, Debug)]
@@ -18,10 +20,23 @@ pub struct Solved<'a> {
     pub occupancy: Option<Vec<f64>>,
     /// The share of steps of each of the problem's [actions](Problem::actions), if asked for.
     pub long_run: Option<Vec<f64>>,
+    /// How sure the model is of all this, if that was asked.
+    pub intervals: Option<Intervals>,
     /// The backup that it was solved with.
     pub backup: Backup,
     /// And the temperature.
     pub temperature: f64,
+}
+
+/// The uncertainty of a model, carried into a solution. What the data do not determine has no interval.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intervals {
+    /// The value of the first states, averaged.
+    pub mean_value: Estimate,
+    /// Each action's share of steps in the long run.
+    pub long_run: Option<Vec<Estimate>>,
+    /// For the probability of each pair.
+    pub policy: Vec<Option<Interval>>,
 }
 
 /// What an expert expects and does. Closed pairs, and states cut off from the goal, hold `-inf`.
@@ -81,6 +96,17 @@ impl Solved<'_> {
             .with("q", by_pair(&plan.q, &|_| f64::NAN))
             .with("probability", by_pair(&plan.policy, &|_| f64::NAN))
             .with("value", by_state(&plan.values));
+        if let Some(Intervals { policy, .. }) = &self.intervals {
+            let column = |part: fn(Interval) -> f64| {
+                let parts: Vec<f64> =
+                    policy.iter().map(|interval| interval.map_or(f64::NAN, part)).collect();
+                by_pair(&parts, &|_| f64::NAN)
+            };
+            table = table
+                .with("probability_std_error", column(|interval| interval.std_error))
+                .with("probability_low", column(|interval| interval.low))
+                .with("probability_high", column(|interval| interval.high));
+        }
         match occupancy {
             Some(occupancy) => table.with("occupancy", by_state(occupancy)),
             None => table,

@@ -4,7 +4,7 @@
 //! covariance of f and g = (df)' C (dg)    C is the stored covariance, or that of the draws
 //! ```
 
-use irl_dense::{Matrix, dot};
+use irl_dense::{Cholesky, Matrix, dot};
 use irl_infer::{Block, Estimates, Layout, Transform};
 use rustc_hash::FxHashMap;
 
@@ -119,6 +119,45 @@ impl Spread {
         }
         let drawn = self.draws().map(|draw| slopes.iter().map(|own| dot(own, draw)).collect());
         self.covariance_of(drawn.collect())
+    }
+
+    /// The standard error of a function with these slopes. It has none if that would describe only
+    /// the prior of the `undetermined` parameters, which is unless they cancel or hardly matter.
+    pub fn std_error(&self, slopes: &[f64], undetermined: &[usize]) -> Option<f64> {
+        const CANCELLED: f64 = 1e-2;
+        const NEGLIGIBLE: f64 = 1e-2;
+        let variance = self.carry(&[slopes.to_vec()])[(0, 0)];
+        let alone = |&place: &usize| slopes[place].powi(2) * self.covariance(&[place])[(0, 0)];
+        let open: f64 = undetermined.iter().map(alone).sum();
+        let is_determined = variance <= CANCELLED * open || open <= NEGLIGIBLE * variance;
+        (variance.is_finite() && is_determined).then(|| variance.max(0.0).sqrt())
+    }
+
+    /// A matrix `L`, with a row for each parameter and few columns, for which `L L'` is the covariance.
+    pub fn root(&self) -> Option<Matrix> {
+        let (width, count) = (self.parameters.len(), self.draws().len());
+        if (1..width).contains(&count) {
+            let (mean, scale) = (self.mean()?, (count as f64 - 1.0).sqrt().recip());
+            return Some(Matrix::from_fn(width, count, |i, j| {
+                scale * (self.numbers[j * width + i] - mean[i])
+            }));
+        }
+        // Probabilities that sum to 1 make the covariance singular.
+        let covariance = self.covariance(&Vec::from_iter(0..width));
+        [1e-13, 1e-10, 1e-7, 1e-4].into_iter().find_map(|ridge| {
+            let mut matrix = covariance.clone();
+            (0..width).for_each(|i| {
+                matrix[(i, i)] = (1.0 + ridge) * matrix[(i, i)].max(f64::MIN_POSITIVE)
+            });
+            Some(Cholesky::new(matrix.as_ref())?.lower().to_owned())
+        })
+    }
+
+    /// The mean of its draws, if it has any.
+    pub fn mean(&self) -> Option<Vec<f64>> {
+        let (mut mean, count) = (vec![0.0; self.parameters.len()], self.draws().len());
+        self.draws().for_each(|draw| irl_dense::add_multiple(&mut mean, 1.0 / count as f64, draw));
+        (count > 0).then_some(mean)
     }
 
     /// The interval of a quantity, given its value under each of some [draws](Self::draws).

@@ -47,6 +47,10 @@ pub enum Warning {
         /// Out of how many.
         of: usize,
     },
+    /// A derived quantity, a test or a profile could not be had: its name, and the reason.
+    NoInference(String, String),
+    /// Intervals take these estimates as certain.
+    TakenAsCertain(Vec<String>),
     /// The held-out episodes could not be scored, for this reason.
     NoHeldOutScore(String),
     /// Policies could not be drawn from the posterior, for this reason.
@@ -132,6 +136,14 @@ false => format!("the data cannot tell the discount from the weights of {}, so t
             Self::FailedReplicates { failed, of } => message![
                 format!("{failed} of {of} bootstrap replicates did not converge "),
                 "and were left out, so the intervals may be too narrow"
+            ],
+            Self::NoInference(name, why) => {
+                message![irl_table::quoted(name), " is left out: ", why]
+            }
+            Self::TakenAsCertain(names) => message![
+                "the intervals take ",
+                listed(names),
+                " as certain, so they may be too narrow"
             ],
             Self::NoHeldOutScore(why) => message!["there is no held-out score: ", why],
             Self::NoPolicyDraws(why) => message!["the least certain states are not known: ", why],

@@ -13,6 +13,7 @@ fn model(choices: f64) -> Model {
         lapse_rate: None,
         discount: None,
         spread: None,
+        inferences: Default::default(),
         parameters: vec![("patience".into(), Estimate::bare(0.25))],
         dynamics: Vec::new(),
         beliefs: Vec::new(),
@@ -29,6 +30,7 @@ fn model(choices: f64) -> Model {
             errors: Errors::None,
             held_out: None,
             sampling: None,
+            fingerprint: None,
             warnings: Vec::new(),
         },
     }

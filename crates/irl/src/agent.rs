@@ -7,8 +7,9 @@ use irl_table::listed;
 use mdp_core::{Solution, Solver, TOLERANCE, Task};
 
 use crate::{
-    Backup, Error, Model, Overrides, Plan, Policy, Problem, Reward, Warning,
+    Backup, Equations, Error, Model, Overrides, Plan, Policy, Problem, Quantity, Reward, Warning,
     behaviour::{Behaviour, discounted, expert},
+    link::Link,
     population::Types,
     posterior::centred_unless_ending,
     process,
@@ -32,6 +33,8 @@ pub struct Agent<'a> {
     pub(crate) scores_mean_policy: bool,
     /// The types, if there are several. The other fields are then the largest one's.
     pub(crate) types: Option<Arc<Types<'a>>>,
+    /// How the model's covariance or draws bear on these numbers.
+    pub(crate) link: Option<Arc<Link>>,
     warnings: Vec<Warning>,
 }
 
@@ -47,8 +50,11 @@ impl<'a> Agent<'a> {
             return Self::of_types(problem, model, overrides);
         }
         let (mut warnings, mut process) = (Vec::new(), None);
+        let has_weights =
+            !overrides.weights.is_empty() || Equations::all(&overrides.formulas).next().is_some();
+        let mut given = Vec::new();
         let (features, weights) = match model.map(|model| (model, &model.reward)) {
-            Some((_, Reward::Process(_))) if !overrides.weights.is_empty() => {
+            Some((_, Reward::Process(_))) if has_weights => {
                 return Err(Error::input(
                     "a gpirl model has no weights to replace; change the features instead",
                 ));
@@ -61,12 +67,12 @@ impl<'a> Agent<'a> {
                     centred_unless_ending(problem, mean),
                 )
             }
-            None if overrides.weights.is_empty() => {
+            None if !has_weights => {
                 return Err(Error::input("there is no reward; give a model, or weights"));
             }
             None | Some((_, Reward::Linear(_))) => (
                 problem.environment().features.clone(),
-                linear(problem, model, &overrides.weights)?,
+                linear(problem, model, overrides, &mut given)?,
             ),
         };
         if model.is_some_and(|model| model.record.is_centred) && problem.can_end() {
@@ -90,8 +96,10 @@ impl<'a> Agent<'a> {
             believed,
             real,
         };
+        let link = model.and_then(|model| Link::new(problem, model, overrides, given, &parameters));
         Ok(Self {
             problem,
+            link: link.map(Arc::new),
             discounted: discounted(problem, model, overrides)?,
             backup,
             expert: expert(backup, policy),
@@ -113,6 +121,22 @@ impl<'a> Agent<'a> {
     /// What had to be assumed to apply the model.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// The warning that goes with its intervals, if they leave out the error of some estimates.
+    pub fn caveat(&self) -> Option<Warning> {
+        let left_out = &self.link.as_ref()?.left_out;
+        (!left_out.is_empty()).then(|| Warning::TakenAsCertain(left_out.clone()))
+    }
+
+    /// The same agent at a draw of its model's parameters.
+    pub(crate) fn drawn(&self, link: &Link, values: &[f64]) -> Result<Self, Error> {
+        let (parameters, discount) = link.at(self, values);
+        let mut drawn = Self { parameters, ..self.clone() };
+        if discount != self.environment().mdp.discount() {
+            drawn.discounted = Some(self.problem.with_discount(discount)?);
+        }
+        Ok(drawn)
     }
 
     pub(crate) fn environment(&self) -> Environment<'_> {
@@ -155,10 +179,12 @@ impl<'a> Agent<'a> {
     }
 }
 
+/// The weights. `given` gains each feature that is overridden, with any formula.
 fn linear(
     problem: &Problem,
     model: Option<&Model>,
-    overrides: &[(String, f64)],
+    overrides: &Overrides,
+    given: &mut Vec<(usize, Option<Quantity>)>,
 ) -> Result<Vec<f64>, Error> {
     let names = problem.feature_names();
     // With a reward for each state and no model, naming every state would be a burden.
@@ -171,8 +197,20 @@ fn linear(
         })?;
         weights[feature] = Some(estimate.value);
     }
-    for (feature, value) in problem.index_weights(overrides)? {
+    let (mut named, mut formulas) =
+        (overrides.weights.clone(), vec![None; overrides.weights.len()]);
+    for (name, text) in Equations::all(&overrides.formulas) {
+        let formula =
+            text.parse::<f64>().is_err().then(|| Quantity::new(text, model)).transpose()?;
+        named.push((
+            name.clone(),
+            formula.as_ref().map_or_else(|| text.parse().unwrap_or(f64::NAN), Quantity::value),
+        ));
+        formulas.push(formula);
+    }
+    for ((feature, value), formula) in problem.index_weights(&named)?.into_iter().zip(formulas) {
         weights[feature] = Some(value);
+        given.push((feature, formula));
     }
     weights.iter().copied().collect::<Option<_>>().ok_or_else(|| {
         let missing = names.iter().zip(&weights).filter(|(_, weight)| weight.is_none());

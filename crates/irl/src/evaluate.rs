@@ -5,10 +5,7 @@ use std::f64::consts::LN_2;
 use irl_baselines::{count_table, uniform};
 use mdp_core::Demonstrations;
 
-use crate::{
-    Agent, Bits, DEFAULT_SEED, Error, LogLikelihood, Score, posterior::usual_draws,
-    process::explain_process,
-};
+use crate::{Agent, Bits, Error, LogLikelihood, Score};
 
 impl Agent<'_> {
     /// Scores the problem's held-out demonstrations or, if it has none, its main ones.
@@ -26,26 +23,12 @@ impl Agent<'_> {
         scored: &Demonstrations,
         counted: Option<&Demonstrations>,
     ) -> Result<Score, Error> {
-        let mut log_likelihood =
-            irl_grad::log_likelihood(self.environment(), &self.expert, &self.parameters, scored)
-                .map(in_parts)
-                .map_err(|error| self.problem.explain(error))?;
-        if let Some(rewards) = self.process.as_ref().filter(|_| self.scores_mean_policy) {
-            let environment = self.environment();
-            let goals = scored.steps().chunk_by(|a, b| a.goal == b.goal).count();
-            let draws = usual_draws(goals * environment.mdp.pairs());
-            let logs = rewards
-                .log_predictive(
-                    environment,
-                    &self.expert,
-                    &self.parameters,
-                    scored,
-                    draws,
-                    DEFAULT_SEED,
-                )
-                .map_err(|error| explain_process(self.problem, error))?;
-            log_likelihood.choices =
-                logs.iter().zip(scored.step_counts()).map(|(log, weight)| log * weight).sum();
+        let mut log_likelihood = LogLikelihood { choices: 0.0, transitions: 0.0 };
+        let logs = self.log_probabilities(scored)?;
+        for (log, count) in logs.iter().zip(scored.step_counts()).filter(|(_, count)| **count > 0.0)
+        {
+            log_likelihood.choices += count * log.choices;
+            log_likelihood.transitions += count * log.transitions;
         }
         if self.types.is_some() {
             log_likelihood.choices = 0.0;

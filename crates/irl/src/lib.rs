@@ -3,14 +3,20 @@
 mod agent;
 mod any_reward;
 mod behaviour;
+mod drawn;
 mod evaluate;
 mod fit;
+mod intervals;
+mod link;
 mod population;
 mod posterior;
+mod predict;
 mod process;
+mod sensitivity;
 mod simulate;
 mod solve;
 mod starts;
+mod sweep;
 mod transfer;
 
 pub use agent::Agent;
@@ -18,17 +24,20 @@ pub use any_reward::{AnyReward, Likelihood, Slopes};
 pub use fit::fit;
 pub use irl_grad::{Monitor, Progress, UNWATCHED};
 pub use irl_options::{
-    Backup, Beliefs, Covariance, DEFAULT_SEED, Discount, Errors, FitOptions, HeldOut, Keep, Method,
-    Optimiser, Overrides, Policy, PosteriorOptions, Prior, ProcessModel, SimulateOptions,
-    SolveOptions, Switching, Temperature, Warp, WeightPrior,
+    Backup, Beliefs, Covariance, DEFAULT_SEED, Discount, Equations, Errors, FitOptions, HeldOut,
+    Keep, Method, Optimiser, Overrides, Policy, PosteriorOptions, Prior, ProcessModel,
+    SimulateOptions, SolveOptions, Switching, Temperature, Warp, WeightPrior,
 };
 pub use irl_problem::{
-    Backdrop, Columns, Definition, FirstStep, Problem, RewardPer, Tables, UnseenActions, Vocabulary,
+    Backdrop, Columns, Definition, Episodes, FirstStep, Problem, RewardPer, Tables, UnseenActions,
+    Vocabulary,
 };
 pub use irl_results::{
-    Band, Bits, Component, Estimate, Failure, Form, Interval, KernelFeature, LogLikelihood, Model,
-    Normal, OutcomeModel, Parameter, Plan, Population, Posterior, Process, Record, Reward,
-    RewardEstimate, RewardLabel, Runaways, Sampling, Score, Solved, Spread, Type, Warning,
+    Band, Bits, Comparison, Component, Estimate, Failure, Fingerprint, Form, Inferences, Interval,
+    Intervals, KernelFeature, LogLikelihood, Model, Normal, OutcomeModel, Parameter, Plan,
+    Population, Posterior, Prediction, Process, Profile, Quantity, Record, Reward, RewardEstimate,
+    RewardLabel, Runaways, Sampling, Score, Solved, Spread, Test, Type, Warning, compare,
+    likelihood_ratio,
 };
 pub use irl_table::{
     Cell, Column, Differences, Error, Fault, Frame, Gaps, Known, Labels, Message, Place, Rows,
@@ -37,3 +46,4 @@ pub use irl_table::{
 };
 pub use serd::Explained;
 pub use simulate::Simulation;
+pub use sweep::Sweep;

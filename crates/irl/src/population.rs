@@ -8,7 +8,7 @@ use mdp_core::{Demonstrations, Start, Step};
 use rand::{Rng, RngExt, distr::weighted::WeightedIndex};
 use serd::{Covariate, Explained};
 
-use crate::{Agent, Error, Model, Overrides, Population, Problem};
+use crate::{Agent, Equations, Error, Model, Overrides, Population, Problem};
 
 #[derive(Debug)]
 pub(crate) struct Types<'a> {
@@ -143,19 +143,29 @@ fn draw(chances: &[f64], rng: &mut impl Rng) -> u32 {
 
 /// The overrides of one type. A weight named `typeK.NAME` is that type's alone, and overrules `NAME`.
 fn for_type(overrides: &Overrides, number: usize, count: usize) -> Overrides {
+    let formulas = Equations(own_weights(Equations::all(&overrides.formulas), number, count));
+    let weights = own_weights(overrides.weights.iter(), number, count);
+    Overrides { weights, formulas: vec![formulas], r#type: None, ..overrides.clone() }
+}
+
+fn own_weights<'a, T: Clone + 'a>(
+    given: impl Iterator<Item = &'a (String, T)>,
+    number: usize,
+    count: usize,
+) -> Vec<(String, T)> {
     let split = |name: &str| {
         let (of, own) = name.strip_prefix("type")?.split_once('.')?;
         Some((of.parse().ok().filter(|of| (1..=count).contains(of))?, own.to_owned()))
     };
     let (mut weights, mut own) = (Vec::new(), Vec::new());
-    for (name, value) in overrides.weights.iter().cloned() {
+    for (name, value) in given.cloned() {
         match split(&name) {
             Some((of, name)) => own.extend((of == number + 1).then_some((name, value))),
             None => weights.push((name, value)),
         }
     }
     weights.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
-    Overrides { weights: [weights, own].concat(), r#type: None, ..overrides.clone() }
+    [weights, own].concat()
 }
 
 /// The model's chances, in the problem's indices.

@@ -1,11 +1,12 @@
-//! What a `gpirl` model knows about a problem, and what it does not.
+//! What a model knows about a problem, and what it does not.
 
 use gpirl_vi::Rewards;
 use irl_table::{message, option, quoted};
 
 use crate::{
-    Agent, Band, DEFAULT_SEED, Error, Method, Normal, Posterior, PosteriorOptions, Problem,
-    RewardEstimate, limits,
+    Agent, Band, DEFAULT_SEED, Error, Normal, Posterior, PosteriorOptions, Problem, RewardEstimate,
+    drawn::Linear,
+    limits,
     process::{explain_process, reward_labels},
 };
 
@@ -16,17 +17,10 @@ const DRAWS: [usize; 2] = [40, 200];
 const DRAWN_PAIRS: usize = 1 << 22;
 
 impl<'a> Agent<'a> {
-    /// How sure a `gpirl` model is of this problem's rewards and policy.
+    /// How sure the model is of this problem's rewards and policy.
     pub fn posterior(&self, options: &PosteriorOptions) -> Result<Posterior<'a>, Error> {
         let problem = self.problem;
-        let Some(rewards) = &self.process else {
-            return Err(Error::input(message![
-                "only a model fitted with ",
-                option("method").word(Method::Gpirl),
-                " has a posterior"
-            ]));
-        };
-        let contrast = contrast(problem, rewards, &options.contrast)?;
+        let contrast = contrast(problem, &options.contrast)?;
         let (seed, count) = (options.seed.unwrap_or(DEFAULT_SEED), options.samples.unwrap_or(0));
         let environment = self.environment();
         let most = limits::SAMPLED_REWARDS / environment.features.rows();
@@ -42,9 +36,28 @@ impl<'a> Agent<'a> {
         let draws = options.draws.unwrap_or(usual_draws(environment.mdp.pairs()));
         let level = options.level.unwrap_or(DEFAULT_LEVEL);
         let explain = |error| explain_process(problem, error);
-        let policies = rewards
-            .policies(environment, &self.expert, &self.parameters, goal, draws, seed)
-            .map_err(explain)?;
+        let (rewards, contrast, samples, policies) = match (&self.process, &self.link) {
+            (Some(rewards), _) => (
+                reward_estimates(problem, rewards),
+                contrast
+                    .and_then(|[first, second]| rewards.contrast(first, second))
+                    .map(|gpirl_vi::Normal { mean, sd }| Normal { mean, sd }),
+                rewards.samples(seed, count),
+                rewards
+                    .policies(environment, &self.expert, &self.parameters, goal, draws, seed)
+                    .map_err(explain)?,
+            ),
+            (None, Some(link)) => {
+                let linear = Linear(self, link);
+                (
+                    linear.rewards()?,
+                    contrast.map(|rows| linear.contrast(rows)),
+                    linear.samples(seed, count)?,
+                    linear.policies(goal, draws, seed)?,
+                )
+            }
+            (None, None) => return Err(irl_results::no_spread()),
+        };
         let bands = policies.bands(level).map_err(explain)?.into_iter().take(problem.mdp().pairs());
         let policy =
             bands.map(|band| Band { mean: band.mean, low: band.low, high: band.high }).collect();
@@ -52,11 +65,10 @@ impl<'a> Agent<'a> {
         total_variation.truncate(problem.mdp().states());
         Ok(Posterior {
             problem,
-            rewards: reward_estimates(problem, rewards),
+            rewards,
             centred: !problem.can_end(),
             contrast,
-            samples: rewards
-                .samples(seed, count)
+            samples: samples
                 .into_iter()
                 .map(|sample| centred_unless_ending(problem, sample))
                 .collect(),
@@ -88,11 +100,8 @@ pub(crate) fn centred_unless_ending(problem: &Problem, mut rewards: Vec<f64>) ->
     rewards
 }
 
-fn contrast(
-    problem: &Problem,
-    rewards: &Rewards,
-    labels: &[String],
-) -> Result<Option<Normal>, Error> {
+/// The two rows of the features that some labels name.
+fn contrast(problem: &Problem, labels: &[String]) -> Result<Option<[usize; 2]>, Error> {
     let (each, form) = match problem.features_by_action() {
         true => (2, "STATE,ACTION,STATE,ACTION, since the features belong to actions"),
         false => (1, "STATE,STATE"),
@@ -113,6 +122,5 @@ fn contrast(
             Error::input(format!("{} earns no reward to contrast", quoted(labels.join(","))))
         })
     };
-    let difference = rewards.contrast(row(&labels[..each])?, row(&labels[each..])?);
-    Ok(difference.map(|gpirl_vi::Normal { mean, sd }| Normal { mean, sd }))
+    Ok(Some([row(&labels[..each])?, row(&labels[each..])?]))
 }

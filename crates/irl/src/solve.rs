@@ -3,7 +3,10 @@
 use irl_table::{listed, message, option};
 use mdp_core::Chain;
 
-use crate::{Agent, Error, SolveOptions, Solved, starts::start_shares};
+use crate::{Agent, Error, Plan, SolveOptions, Solved, starts::start_shares};
+
+/// With up to this many actions, intervals come with the long run unasked.
+const FEW_ACTIONS: usize = 50;
 
 impl<'a> Agent<'a> {
     /// Solves the problem.
@@ -21,26 +24,73 @@ impl<'a> Agent<'a> {
                 goals
             ]));
         }
-        let plan = self.plan(goal)?;
-        let (mut occupancy, mut long_run) = (None, None);
-        if options.occupancy || options.long_run {
-            let mdp = self.environment().mdp;
-            let shares = start_shares(problem, &plan, start, goal)?;
-            let chain = Chain { mdp, probabilities: &self.probabilities(), policy: &plan.policy };
-            let endless =
-                |what| Error::NoSolution(format!("{what} is not finite under this policy"));
-            if options.occupancy {
-                occupancy = Some(chain.occupancy(&shares).ok_or_else(|| endless("the occupancy"))?);
-            }
-            if options.long_run {
-                let by_pair = chain.long_run(&shares).ok_or_else(|| endless("the long run"))?;
-                let by_action = long_run.insert(vec![0.0; problem.actions().len()]);
-                for (pair, share) in by_pair.into_iter().enumerate() {
-                    problem.action_of(pair).inspect(|&action| by_action[action] += share);
-                }
-            }
+        let link = options
+            .intervals
+            .then(|| self.link.as_ref().ok_or_else(irl_results::no_spread))
+            .transpose()?;
+        let mut solved = self.solved(goal)?;
+        if !(options.occupancy || options.long_run || options.intervals) {
+            return Ok(solved);
         }
-        let (backup, temperature) = (self.backup, self.parameters.temperature);
-        Ok(Solved { problem, goal, plan, occupancy, long_run, backup, temperature })
+        let starts = start_shares(problem, &solved.plan, start, goal)?;
+        if options.occupancy {
+            let chain = Chain {
+                mdp: self.environment().mdp,
+                probabilities: &self.probabilities(),
+                policy: &solved.plan.policy,
+            };
+            solved.occupancy =
+                Some(chain.occupancy(&starts).ok_or_else(|| endless("the occupancy"))?);
+        }
+        if options.long_run || (options.intervals && problem.actions().len() <= FEW_ACTIONS) {
+            solved.long_run = Some(self.long_run(&solved.plan, &starts)?);
+        }
+        solved.intervals = link.map(|link| self.intervals(link, &solved, &starts)).transpose()?;
+        Ok(solved)
     }
+
+    /// The plan for a goal, and nothing else.
+    pub(crate) fn solved(&self, goal: Option<u32>) -> Result<Solved<'a>, Error> {
+        let (problem, backup, temperature) =
+            (self.problem, self.backup, self.parameters.temperature);
+        Ok(Solved {
+            problem,
+            goal,
+            plan: self.plan(goal)?,
+            occupancy: None,
+            long_run: None,
+            intervals: None,
+            backup,
+            temperature,
+        })
+    }
+
+    /// Each action's share of steps under a plan.
+    pub(crate) fn long_run(&self, plan: &Plan, starts: &[f64]) -> Result<Vec<f64>, Error> {
+        let chain = Chain {
+            mdp: self.environment().mdp,
+            probabilities: &self.probabilities(),
+            policy: &plan.policy,
+        };
+        let by_pair = chain.long_run(starts).ok_or_else(|| endless("the long run"))?;
+        let mut by_action = vec![0.0; self.problem.actions().len()];
+        for (pair, share) in by_pair.into_iter().enumerate() {
+            self.problem.action_of(pair).inspect(|&action| by_action[action] += share);
+        }
+        Ok(by_action)
+    }
+}
+
+/// The value of the first states, averaged with the given shares.
+pub(crate) fn mean_value(plan: &Plan, starts: &[f64]) -> f64 {
+    starts
+        .iter()
+        .zip(&plan.values)
+        .filter(|(share, _)| **share > 0.0)
+        .map(|(share, value)| share * value)
+        .sum()
+}
+
+fn endless(what: &str) -> Error {
+    Error::NoSolution(format!("{what} is not finite under this policy"))
 }

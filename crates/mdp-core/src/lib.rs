@@ -21,6 +21,7 @@ pub use demonstrations::{Demonstrations, Recorder, Start, Step};
 pub use dynamics::{Dynamics, OutcomeModels, Probabilities};
 pub use error::Error;
 pub use linear::{Singular, System};
+pub use long_run::LongRun;
 pub use mdp::{Mdp, MdpBuilder};
 pub use routes::Routes;
 pub use simulate::{random_stream, simulate};

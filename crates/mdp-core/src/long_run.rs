@@ -12,6 +12,10 @@
 //! accurate, as when parts are barely connected, an elimination that never subtracts gives the
 //! limit of the discounted visits instead.
 
+mod slopes;
+
+pub use slopes::LongRun;
+
 use crate::{Chain, linear::Factors, structure::Adjacency};
 
 const TOLERANCE: f64 = 1e-13;

@@ -140,7 +140,7 @@ fn what_cannot_be_done_is_refused() {
     let sandbox = Sandbox::with("garden");
     assert_eq!(sandbox.run(&format!("{FIT} --max-iterations 2")).status, Some(3));
     sandbox.done(FIT);
-    sandbox.done("fit . --out linear.irl");
+    sandbox.done("fit . --errors none --out linear.irl");
     let mut messages = [
         "fit . --warp none",
         "fit . --method gpirl --fix sun=1",

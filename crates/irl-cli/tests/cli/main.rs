@@ -4,11 +4,13 @@ mod cases;
 mod conclusions;
 mod defaults;
 mod docs;
+mod estimates;
 mod gpirl;
 mod grid;
 mod labels;
 mod messages;
 mod outputs;
+mod spread;
 
 use std::{
     fs,

@@ -128,6 +128,7 @@ impl From<Model<'_>> for irl::Model {
             discount: None,
             spread: None,
             population: None,
+            inferences: Default::default(),
             dynamics: model.dynamics.restore(),
             beliefs: model.beliefs.restore(),
             record: model.record.into(),
@@ -173,6 +174,7 @@ impl From<Record<'_>> for irl::Record {
             free_parameters: record.free_parameters,
             is_centred: false,
             sampling: None,
+            fingerprint: None,
             prior: match record.prior {
                 Prior::Default => irl::Prior::Default,
                 Prior::None => irl::Prior::None,

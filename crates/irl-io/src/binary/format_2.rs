@@ -11,7 +11,7 @@ use serde::{
 };
 
 use super::{
-    population,
+    inferences, population,
     sections::{
         Reader,
         Role::{Diagnostic, Predictive},
@@ -145,6 +145,7 @@ pub fn write(model: &Model) -> Result<Vec<u8>, Error> {
     if let Some(types) = &model.population {
         population::write(&mut file, types)?;
     }
+    inferences::write(&mut file, model)?;
     write_record(&mut file, model)?;
     file.finish()
 }
@@ -168,6 +169,7 @@ pub fn read(payload: &[u8]) -> Result<Model, String> {
         beliefs: file.take::<Dynamics>("beliefs")?.unwrap_or_default().restore(),
         spread: spread::read_spread(file)?,
         population: population::read(file)?,
+        inferences: inferences::read(file)?,
         record: read_record(file, fit)?,
     })
 }
@@ -280,6 +282,7 @@ fn read_record(file: &mut Reader, fit: Fit) -> Result<Record, String> {
         prior: choice("prior", fit.prior)?,
         errors: choice("kind of errors", fit.errors)?,
         sampling: spread::read_sampling(file)?,
+        fingerprint: inferences::read_fingerprint(file)?,
         held_out: file.take::<HeldOut>("held_out")?.map(|score| Score {
             episodes: score.episodes,
             choices: score.choices,

@@ -3,6 +3,7 @@
 mod envelope;
 mod format_1;
 mod format_2;
+mod inferences;
 mod population;
 mod sections;
 mod spread;

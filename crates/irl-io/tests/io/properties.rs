@@ -75,7 +75,13 @@ fn exercise(problem: &irl::Problem, model: &Model) {
     let _ = (model.summary(), model.json());
     let Ok(agent) = Agent::new(problem, Some(model), &Overrides::default()) else { return };
     let goal = problem.goals().first().map(|&goal| problem.state_label(goal as usize).into());
-    let solved = agent.solve(&SolveOptions { goal, long_run: true, occupancy: true, start: None });
+    let solved = agent.solve(&SolveOptions {
+        intervals: false,
+        goal,
+        long_run: true,
+        occupancy: true,
+        start: None,
+    });
     let _ = (solved.map(|solved| (solved.table(), solved.summary(true))), agent.evaluate());
     let _ =
         agent.simulate(&SimulateOptions { episodes: 2, steps: 3, ..Default::default() }, UNWATCHED);

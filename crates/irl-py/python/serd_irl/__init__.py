@@ -4,8 +4,9 @@ Make a `Problem`, `fit` a `Model` to its demonstrations, and then `solve`, `eval
 that model on the same problem or another. Keywords are the flags of the `irl` command.
 """
 
-from ._apply import Solution, evaluate, simulate, solve
+from ._apply import Intervals, Solution, evaluate, simulate, solve
 from ._errors import ConvergenceError, IrlWarning, NoSolutionError, OutputError
+from ._findings import Comparison, Prediction, compare, predict, sweep
 from ._fit import fit
 from ._likelihood import Likelihood
 from ._model import Model
@@ -13,12 +14,12 @@ from ._native import VERSION
 from ._options import Definition, FitOptions, Overrides
 from ._posterior import Normal, Posterior, posterior
 from ._problem import Problem
-from ._results import Bits, LogLikelihood, Report, Score
+from ._results import Bits, Estimate, LogLikelihood, Report, Score, Test
 from ._worlds import Example, example, grid
 
 __version__ = VERSION
 __all__ = [
-    "Bits",
+    "Bits", "Comparison", "Estimate", "Intervals", "Prediction", "Test", "compare", "predict", "sweep",
     "ConvergenceError",
     "Definition",
     "Example",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,20 @@ from ._foreign import as_numpy
 from ._model import Model
 from ._options import Overrides, label, spelt
 from ._problem import Problem
-from ._results import Score, Summary
+from ._results import Estimate, Score, Summary
 from ._shapes import Path, Subject
 from ._tables import Demonstrations
+
+
+class Intervals(NamedTuple):
+    """A model's uncertainty, carried into a solution."""
+
+    mean_value: Estimate
+    """The value of the first states, averaged."""
+    long_run: pd.DataFrame | None
+    """The `estimate`, `std_error`, `low` and `high` of each action's share of steps."""
+    policy: pd.DataFrame
+    """The same for the probability of each action, by any step, state and action."""
 
 
 class Solution:
@@ -64,6 +75,17 @@ class Solution:
         """Each action's share of steps in the long run, if `solve` was asked for it."""
         shares = self._native.long_run()
         return None if shares is None else pd.Series(shares, self._problem.actions, name="share")
+
+    @cached_property
+    def intervals(self) -> Intervals | None:
+        """Standard errors and 95% intervals, if `solve` was asked for them."""
+        if (rows := self._native.intervals()) is None:
+            return None
+        parts = list(Estimate._fields)
+        shares = pd.DataFrame(rows[1:, :4], self._problem.actions, parts) if len(rows) > 1 else None
+        keys = [key for key in ("step", "state", "action") if key in self.table]
+        policy = self.table.dropna(subset="action").set_index(keys).filter(like="probability")
+        return Intervals(Estimate(*rows[0, :4].tolist()), shares, policy.set_axis(parts, axis=1))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -130,6 +152,7 @@ def solve(
     start: Hashable = None,
     long_run: bool = False,
     occupancy: bool = False,
+    intervals: bool = False,
     out: Path | None = None,
     **overrides: Unpack[Overrides],
 ) -> Solution:
@@ -142,15 +165,18 @@ def solve(
         start: Where episodes begin, for `long_run` and `occupancy`.
         long_run: Also find each action's share of steps.
         occupancy: Also find the discounted visits to each state.
+        intervals: Also carry the model's uncertainty into the long run, welfare and the policy.
         out: A CSV file to write the table to, with the occupancy.
-        **overrides: `weights`, by name or in order, `backup`, `temperature`, `policy` and
-            `lapse_rate`, in place of the model's.
+        **overrides: `weights`, by name or in order, `backup`, `temperature`, `discount`,
+            `policy` and `lapse_rate`, in place of the model's. A weight may be a formula of the
+            model's estimates, as in `{"fee": "fee / 2"}`.
     """
     file = None if out is None else _native.Output(out, problem._native)
     options = {
         "goal": label(goal),
         "start": label(start),
         "long_run": long_run,
+        "intervals": intervals,
         "occupancy": occupancy or file is not None,
     }
     solved, warnings = _native.solve(subject(problem._native, model, overrides), options)

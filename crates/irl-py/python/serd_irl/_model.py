@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 from functools import cached_property
 from typing import Any
@@ -11,9 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from . import _native, _types
-from ._labels import Originals
+from ._labels import Originals, text
 from ._problem import Problem
-from ._results import LogLikelihood, Report, Score, Summary
+from ._results import Estimate, LogLikelihood, Report, Score, Summary, Test
 from ._shapes import Outcomes, Path, Record, Rewards
 
 
@@ -62,6 +63,85 @@ class Model:
     def estimates(self) -> pd.DataFrame:
         """The `estimate`, `std_error`, `low`, `high` and `held` of each weight."""
         return self._weights.copy()
+
+    @property
+    def p_values(self) -> pd.Series[float]:
+        """The two-sided p-value of Wald's test that each weight is zero."""
+        return pd.Series(_native.p_values(self._native), self._weights.index, float, "p_value")
+
+    @property
+    def scalars(self) -> pd.DataFrame:
+        """As `estimates`, for all but the dynamics, under the names that formulas use."""
+        names, rows = _native.scalars(self._native)
+        return _estimates(rows, pd.Index(names))
+
+    @property
+    def discount(self) -> float | None:
+        """The discount, learned or held. `scalars` has its interval. Old model files have none."""
+        found = self.to_dict().get("discount")
+        return None if found is None else float(found["estimate"])
+
+    @property
+    def covariance(self) -> pd.DataFrame | None:
+        """The covariance of the `scalars` that were estimated, if the fit has standard errors."""
+        if (found := _native.covariance(self._native)) is None:
+            return None
+        names, cells = found
+        labels = self._originals.restore("feature", names).rename(None)
+        return pd.DataFrame(cells.reshape(len(names), len(names)), labels, labels)
+
+    @property
+    def draws(self) -> pd.DataFrame | None:
+        """The posterior's draws or the bootstrap's replicates, by `chain` and `draw`."""
+        if (found := _native.draws(self._native)) is None:
+            return None
+        names, chains, cells = found
+        rows = cells.reshape(-1, len(names))
+        places = [range(chains), range(len(rows) // chains)]
+        index = pd.MultiIndex.from_product(places, names=["chain", "draw"])
+        return pd.DataFrame(rows, index, self._originals.restore("feature", names).rename(None))
+
+    @property
+    def sampling(self) -> dict[str, float] | None:
+        """The `draws`, `r_hat`, `effective_samples` and `divergences` of a sampled posterior."""
+        return self.to_dict().get("sampling")
+
+    @property
+    def derived(self) -> pd.DataFrame:
+        """As `estimates`, for the quantities that `fit` was asked to `derive`."""
+        names, rows = _native.derived(self._native)
+        return _estimates(rows, pd.Index(names))
+
+    def derive(self, formula: str) -> Estimate:
+        """A function of the estimates, such as `"time / toll"`, with its 95% interval."""
+        return Estimate(*_native.derive(self._native, formula)[0, :4].tolist())
+
+    def test(self, *equations: str) -> Test:
+        """Wald's test that some equations all hold, such as `"fee = 2 * wear"`."""
+        return Test(*_native.wald_test(self._native, ",".join(equations)))
+
+    def profile(self, name: object) -> pd.Series[float]:
+        """The best log-likelihood at each value of a parameter that `fit` was asked to `profile`.
+
+        The ends of its 95% interval are `low` and `high` in the series' `attrs`.
+        """
+        if (found := self.to_dict().get("profiles", {}).get(text(name))) is None:
+            raise ValueError(f"there is no profile of {name!r}; fit with profile={name!r}")
+        values = pd.Index(found["values"], name=text(name))
+        series = pd.Series(found["log_likelihood"], values, float, "log_likelihood")
+        series.attrs.update(low=found["low"], high=found["high"])
+        return series
+
+    def to_arviz(self) -> Any:
+        """The posterior's draws as ArviZ holds them, with a variable for each parameter."""
+        if (draws := self.draws) is None or self.sampling is None:
+            raise ValueError('the model has no draws from a posterior; fit with errors="posterior"')
+        chains = draws.index.get_level_values("chain").nunique()
+        variables = {text(name): own.to_numpy().reshape(chains, -1) for name, own in draws.items()}
+        arviz = importlib.import_module("arviz")
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(posterior=variables)
+        return arviz.from_dict({"posterior": variables})
 
     @property
     def rewards(self) -> pd.DataFrame | None:

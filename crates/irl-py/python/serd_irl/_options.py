@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 else:
     Series = pd.Series
 
-Weights: TypeAlias = Mapping[Any, float] | Series | Sequence[float] | np.ndarray[Any, Any]
+Weights: TypeAlias = Mapping[Any, float | str] | Series | Sequence[float] | np.ndarray[Any, Any]
 Backup: TypeAlias = Literal["max", "soft"]
 Policy: TypeAlias = Literal["boltzmann", "lapse"]
 Errors: TypeAlias = Literal[
@@ -51,6 +51,9 @@ class FitOptions(Run, total=False):
     errors: Errors | None
     replicates: int | None
     draws: int | None
+    derive: Mapping[str, str] | Sequence[str] | str | None
+    test: Sequence[str] | str | None
+    profile: Iterable[Hashable] | Hashable
     optimiser: Literal["scoring", "paper"] | None
     step_size: float | None
     starts: int | None
@@ -142,6 +145,7 @@ _SPELLERS: dict[str, Any] = {
     "goals": labels,
     "ignore": labels,
     "inducing": labels,
+    "profile": labels,
     "starts": _by_label,
     "terminal": labels,
     "type_shares": labels,

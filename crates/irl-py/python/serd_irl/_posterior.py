@@ -1,4 +1,4 @@
-"""What a `gpirl` model knows of rewards and of the policy, and what it does not."""
+"""What a model knows of rewards and of the policy, and what it does not."""
 
 from __future__ import annotations
 
@@ -66,11 +66,11 @@ def posterior(
     seed: int | None = None,
     **overrides: Unpack[Overrides],
 ) -> Posterior:
-    """Asks a `gpirl` model how sure it is of rewards and of the policy.
+    """Asks a model how sure it is of rewards and of the policy.
 
     Args:
         problem: The problem, which need not be the one that was fitted.
-        model: A model that was fitted with `method="gpirl"`.
+        model: A `gpirl` model, or any with a covariance or draws.
         contrast: Two states or, if features belong to actions, two (state, action), for the first
             one's reward less the second's.
         samples: The number of joint samples of the rewards.
@@ -78,7 +78,7 @@ def posterior(
         draws: The number of policies drawn for those intervals.
         goal: The state to head for, on a problem with goals.
         seed: The seed of the samples and the draws.
-        **overrides: As in `solve`, but for `weights`.
+        **overrides: As in `solve`.
     """
     ends = None if contrast is None else labels(contrast)
     if contrast is not None and problem._native.features_by_action():

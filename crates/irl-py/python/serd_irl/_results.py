@@ -53,6 +53,23 @@ class LogLikelihood(float):
         return LogLikelihood, (self.total, self.choices, self.transitions)
 
 
+class Estimate(NamedTuple):
+    """A number with its standard error and 95% interval, which are NaN if it has none."""
+
+    estimate: float
+    std_error: float
+    low: float
+    high: float
+
+
+class Test(NamedTuple):
+    """The outcome of a test."""
+
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+
+
 class Bits(NamedTuple):
     """The mean log2 probability of a choice under three policies. Nearer zero is better."""
 

@@ -41,21 +41,21 @@ pub fn choices(problem: &Problem, survey: &Survey) -> Markup {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Group {
-    occasions: f64,
-    seen: f64,
+pub struct Group {
+    pub occasions: f64,
+    pub seen: f64,
     expected: f64,
 }
 
 impl Group {
-    fn add(&mut self, tally: &Tally) {
+    pub fn add(&mut self, tally: &Tally) {
         self.occasions += tally.occasions;
         self.seen += tally.seen;
         self.expected += tally.expected();
     }
 
     /// The observed share against the predicted one, with Wilson's 95% interval.
-    fn point(self) -> Point {
+    pub fn point(self) -> Point {
         const Z: f64 = 1.96;
         let Self { occasions, seen, expected } = self;
         let spread = Z * (seen * (1.0 - seen / occasions) + Z * Z / 4.0).sqrt();

@@ -21,12 +21,16 @@ pub fn reward(model: &Model) -> Markup {
     let parameters: Vec<_> =
         model.parameters.iter().map(|(name, estimate)| (&**name, *estimate)).collect();
     let lapse_rate = model.lapse_rate.map(|rate| ("lapse rate", rate));
+    let discount = model.discount.filter(|discount| !discount.held).map(|own| ("discount", own));
     let noise: Vec<_> = model
         .shared_temperature()
         .map(|own| ("temperature", own))
         .into_iter()
+        .chain(discount)
         .chain(lapse_rate)
         .collect();
+    let derived: Vec<_> =
+        model.inferences.derived.iter().map(|(name, estimate)| (&**name, *estimate)).collect();
     html! {
         h2 { (if model.population.is_some() { "What the types share" } else { "Estimates" }) }
         @if count > 0 { (estimates("Weight", &weights, Kind::Number)) }
@@ -35,12 +39,16 @@ pub fn reward(model: &Model) -> Markup {
             p.note { "These are the " (MOST_WEIGHTS) " largest of " (counted(count, "weight")) ". The JSON has them all." }
         }
         @if noise.is_empty() {
-        } @else if model.temperature.held && lapse_rate.is_none() {
+        } @else if model.temperature.held && discount.is_none() && lapse_rate.is_none() {
             p.note { "The temperature is held at " (model.temperature.value) ", which sets the scale of the reward." }
         } @else {
             (estimates("Policy", &noise, Kind::Number))
         }
         @if !parameters.is_empty() { (estimates("Parameter", &parameters, Kind::Number)) }
+        @if !derived.is_empty() { (estimates("Derived", &derived, Kind::Number)) }
+        @for (hypothesis, test) in &model.inferences.tests {
+            p { "Wald test of " (hypothesis) ": statistic " (significant(test.statistic, 4)) ", p-value " (significant(test.p_value, 2)) "." }
+        }
         @if model.record.errors != Errors::None {
             p.note { "Standard errors: " (model.record.errors) ". Each bar has its own scale, with zero in the middle." }
         }
@@ -106,7 +114,7 @@ pub fn estimates(heading: &str, rows: &[(&str, Estimate)], kind: Kind) -> Markup
                 th { (name) }
                 td { (kind.text(estimate.value)) @if estimate.held { " (held)" } }
                 @if let Some(interval) = estimate.interval {
-                    td { (kind.text(interval.std_error)) }
+                    td { @if interval.std_error.is_finite() { (kind.text(interval.std_error)) } @else { "at its limit" } }
                     td { (kind.text(interval.low)) " to " (kind.text(interval.high)) }
                     td.wide { (bar([interval.low, estimate.value, interval.high], kind)) }
                 } @else if has_intervals {

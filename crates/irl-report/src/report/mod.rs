@@ -1,5 +1,6 @@
 //! One page about one fit. Each section has a module.
 
+mod along;
 mod choices;
 mod estimates;
 mod maps;
@@ -8,6 +9,7 @@ mod process;
 mod quality;
 mod survey;
 mod types;
+mod uncertainty;
 
 use irl::{Agent, Error, Model, Problem, Spelling};
 use maud::{Markup, html};
@@ -39,6 +41,8 @@ pub fn report_spelt(problem: &Problem, model: &Model, spelling: Spelling) -> Res
             Ok(sections) => (sections),
             Err(error) => p.alert { "The model makes no predictions: " (error.spelt(spelling)) }
         }
+        (uncertainty::draws(model))
+        (uncertainty::profiles(model))
         (estimates::dynamics(model))
         (quality::convergence(model))
     };
@@ -51,12 +55,15 @@ fn predictions(problem: &Problem, model: &Model, agent: &Agent) -> Result<Markup
         return Ok(html! { (maps::of_types(problem, agent)?) (types::episodes(problem, agent)?) });
     }
     let survey = Survey::new(problem, agent)?;
+    let intervals = agent.policy_intervals(survey.goal).unwrap_or_default();
     Ok(html! {
+        (along::shares(problem, &survey, &intervals))
         (maps::maps(problem, agent, &survey))
         (choices::choices(problem, &survey))
         @if problem.demonstrations().is_some_and(|all| all.weighted_choices() > model.record.choices) {
             p.note { "Observed visits and choices include the episodes that were held out." }
         }
+        (uncertainty::policy(problem, &survey, &intervals))
     })
 }
 

@@ -4,7 +4,9 @@ use irl_table::Spelling;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value, json};
 
-use crate::{Bits, Estimate, LogLikelihood, Model, OutcomeModel, Reward, Sampling, Score, Solved};
+use crate::{
+    Bits, Estimate, Intervals, LogLikelihood, Model, OutcomeModel, Reward, Sampling, Score, Solved,
+};
 
 impl Model {
     /// All of the model, by label.
@@ -57,7 +59,7 @@ impl Model {
         if let Some(keys) = object.as_object_mut().filter(|_| self.shared_temperature().is_none()) {
             keys.shift_remove("temperature");
         }
-        for (key, value) in optional {
+        for (key, value) in optional.into_iter().chain(self.inference_json()) {
             if let Some(value) = value {
                 object[key] = value;
             }
@@ -107,7 +109,7 @@ pub(super) fn estimate(estimate: Estimate) -> Value {
     }
 }
 
-fn estimates(named: &[(String, Estimate)]) -> Value {
+pub(super) fn estimates(named: &[(String, Estimate)]) -> Value {
     named.iter().map(|(name, value)| (name.clone(), estimate(*value))).collect::<Map<_, _>>().into()
 }
 
@@ -170,13 +172,40 @@ impl Serialize for SolvedJson<'_> {
         if let Some(shares) = long_run {
             object.serialize_entry("long_run", &Lazy(|| problem.actions().iter().zip(shares)))?;
         }
+        if let Some(intervals) = &solved.intervals {
+            object.serialize_entry(
+                "intervals",
+                &intervals_json(solved, intervals, self.with_states),
+            )?;
+        }
         object.serialize_entry("error_bound", &plan.error_bound)?;
         object.end()
     }
 }
 
+fn intervals_json(solved: &Solved, intervals: &Intervals, with_states: bool) -> Value {
+    let Solved { problem, goal, plan, .. } = solved;
+    let mut object = json!({ "mean_value": estimate(intervals.mean_value) });
+    if let Some(shares) = &intervals.long_run {
+        object["long_run"] =
+            problem.actions().iter().zip(shares.iter().copied().map(estimate)).collect();
+    }
+    let choice = |pair: usize| {
+        let chance =
+            Estimate { interval: intervals.policy[pair], ..Estimate::bare(plan.policy[pair]) };
+        Some((problem.actions().get(problem.action_of(pair)?), estimate(chance)))
+    };
+    if with_states {
+        let choosing =
+            problem.states().iter().enumerate().filter(|&(at, _)| problem.has_choice(at, *goal));
+        let of_state = |state| problem.mdp().pairs_of(state).filter_map(choice).collect::<Value>();
+        object["policy"] = choosing.map(|(state, label)| (label, of_state(state))).collect();
+    }
+    object
+}
+
 /// An object whose entries are produced on demand.
-struct Lazy<Entries>(Entries);
+pub(super) struct Lazy<Entries>(pub Entries);
 
 impl<Entries, List, Key: Serialize, Item: Serialize> Serialize for Lazy<Entries>
 where

@@ -1,8 +1,11 @@
 //! Results as text for people and as JSON for programs.
 
+mod compare;
+mod inferences;
 mod json;
 mod population;
 mod posterior;
+mod prediction;
 mod summary;
 
 use irl_table::printable;
@@ -24,27 +27,33 @@ fn aligned(
     mut rows: impl Iterator<Item = Vec<String>>,
     more: &str,
 ) -> String {
-    use unicode_width::UnicodeWidthStr;
     const MOST_ROWS: usize = 50;
     let mut shown = vec![header.iter().map(|&heading| heading.to_owned()).collect::<Vec<_>>()];
     shown.extend(
         rows.by_ref().take(MOST_ROWS).map(|row| row.iter().map(|cell| printable(cell)).collect()),
     );
+    let mut text = in_columns(&shown, labels);
+    if rows.next().is_some() {
+        text += &format!("... and more; {more}\n");
+    }
+    text
+}
+
+/// Any number of rows, aligned in the same way. The first is the longest.
+fn in_columns(shown: &[Vec<String>], labels: usize) -> String {
+    use unicode_width::UnicodeWidthStr;
     let width = |column| {
         shown.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max()
     };
-    let widths: Vec<usize> = (0..header.len()).filter_map(width).collect();
+    let widths: Vec<usize> = (0..shown[0].len()).filter_map(width).collect();
     let mut text = String::new();
-    for row in &shown {
+    for row in shown {
         let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
             let padding = " ".repeat(width - cell.width());
             if column < labels { format!("{cell}{padding}") } else { padding + cell }
         });
         text += padded.collect::<Vec<_>>().join("  ").trim_end();
         text.push('\n');
-    }
-    if rows.next().is_some() {
-        text += &format!("... and more; {more}\n");
     }
     text
 }

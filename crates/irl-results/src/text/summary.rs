@@ -3,7 +3,9 @@
 use irl_options::{Errors, Prior};
 
 use super::{aligned, counted, short, weighed};
-use crate::{Estimate, LogLikelihood, Model, OutcomeModel, Reward, Sampling, Score, Solved};
+use crate::{
+    Estimate, Intervals, LogLikelihood, Model, OutcomeModel, Reward, Sampling, Score, Solved,
+};
 
 pub(super) const IN_JSON: &str = "the JSON has them all";
 
@@ -53,6 +55,7 @@ impl Model {
                 );
             }
         }
+        sections.extend(self.inference_tables());
         let mut quality = in_parts(record.log_likelihood);
         if let (Some(count), Some(aic), Some(bic)) =
             (record.free_parameters, record.aic(), record.bic())
@@ -81,31 +84,34 @@ impl Model {
     ) -> String {
         let with_errors =
             self.record.errors != Errors::None && rows.clone().any(|(_, row)| !row.held);
-        let numbers = match with_errors {
-            true => &["estimate", "std error", "95% from", "to"][..],
-            false => &["estimate", ""],
-        };
-        let row = |(labels, estimate): (Vec<&str>, Estimate)| {
-            let spread = match estimate.interval {
-                Some(interval) => {
-                    let finite = |number: f64| {
-                        if number.is_finite() { short(number) } else { String::new() }
-                    };
-                    [interval.std_error, interval.low, interval.high].map(finite).to_vec()
-                }
-                None if estimate.held => vec!["held".into()],
-                None if with_errors => vec!["unknown".into()],
-                None => Vec::new(),
-            };
-            labels
-                .into_iter()
-                .map(String::from)
-                .chain([short(estimate.value)])
-                .chain(spread)
-                .collect()
-        };
-        aligned(&[labels, numbers].concat(), labels.len(), rows.map(row), IN_JSON)
+        estimate_table(labels, rows, with_errors)
     }
+}
+
+fn estimate_table<'a>(
+    labels: &[&str],
+    rows: impl Iterator<Item = (Vec<&'a str>, Estimate)>,
+    with_errors: bool,
+) -> String {
+    let numbers = match with_errors {
+        true => &["estimate", "std error", "95% from", "to"][..],
+        false => &["estimate", ""],
+    };
+    let row = |(labels, estimate): (Vec<&str>, Estimate)| {
+        let spread = match estimate.interval {
+            Some(interval) => {
+                let finite = |number: f64| {
+                    if number.is_finite() { short(number) } else { String::new() }
+                };
+                [interval.std_error, interval.low, interval.high].map(finite).to_vec()
+            }
+            None if estimate.held => vec!["held".into()],
+            None if with_errors => vec!["unknown".into()],
+            None => Vec::new(),
+        };
+        labels.into_iter().map(String::from).chain([short(estimate.value)]).chain(spread).collect()
+    };
+    aligned(&[labels, numbers].concat(), labels.len(), rows.map(row), IN_JSON)
 }
 
 fn outcome_rows(model: &OutcomeModel) -> impl Iterator<Item = (Vec<&str>, Estimate)> + Clone {
@@ -156,7 +162,14 @@ impl Solved<'_> {
             let rows = problem.states().iter().enumerate().map(row);
             sections.push(aligned(&header, 2, rows, "the table and the JSON have them all"));
         }
-        if let Some(shares) = &self.long_run {
+        if let Some(Intervals { mean_value, long_run, .. }) = &self.intervals {
+            let shares = long_run.iter().map(|shares| {
+                problem.actions().iter().map(|action| vec![action]).zip(shares.iter().copied())
+            });
+            sections.extend(shares.map(|rows| estimate_table(&["long-run share"], rows, true)));
+            let welfare = [(vec!["mean value of the starts"], *mean_value)];
+            sections.push(estimate_table(&["welfare"], welfare.into_iter(), true));
+        } else if let Some(shares) = &self.long_run {
             let rows = problem
                 .actions()
                 .iter()

@@ -9,6 +9,7 @@ use serd::{DynamicsFit, Fit};
 use super::{
     Job,
     findings::note_findings,
+    profile,
     resolve::{held_temperature, posterior_draws},
     spread, types,
 };
@@ -23,6 +24,7 @@ pub(super) struct Settings {
     /// The words under which the prior and the errors are recorded.
     prior: Prior,
     errors: Errors,
+    profiles: Vec<Parameter>,
 }
 
 pub(super) fn settings(
@@ -59,7 +61,8 @@ pub(super) fn settings(
         ..base
     };
     types::settings(problem, options, &mut serd)?;
-    Ok(Settings { serd, prior, errors })
+    let profiles = profile::parameters(problem, &take(&mut options.profile), &serd)?;
+    Ok(Settings { serd, prior, errors, profiles })
 }
 
 fn temperature(options: &mut FitOptions) -> Result<serd::Temperature, Error> {
@@ -163,7 +166,7 @@ fn repeats(name: &'static str, count: Option<usize>) -> Result<Option<usize>, Er
 
 pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
     let Job { problem, training, method, backup, monitor } = job;
-    let &Settings { serd: ref settings, prior, errors } = settings;
+    let &Settings { serd: ref settings, prior, errors, ref profiles } = settings;
     let mut fit = serd::fit_watched(problem.environment(), training, settings, monitor)
         .map_err(|error| problem.explain(error))?;
     let mut record =
@@ -209,6 +212,7 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
         discount: Some(discount),
         spread: None,
         population: None,
+        inferences: Default::default(),
         reward: job.label_weights(weights),
         backup,
         temperature,
@@ -238,6 +242,7 @@ pub(super) fn fit(job: Job, settings: &Settings) -> Result<Model, Error> {
             .filter(|(_, label)| !(is_at_limit && *label == Parameter::Discount));
         model.spread = spread::labelled(&fit.estimates, labels);
     }
+    profile::add(job, settings, profiles, &mut model)?;
     Ok(model)
 }
 

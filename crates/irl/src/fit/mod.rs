@@ -2,8 +2,11 @@
 //! it understands as its settings, fits, and puts labels on what it found.
 
 mod findings;
+mod fingerprint;
 mod gpirl;
 mod likelihood;
+mod profile;
+mod questions;
 mod reirl;
 mod resolve;
 mod split;
@@ -25,8 +28,9 @@ use crate::{
 /// progress and may cancel; [`UNWATCHED`](crate::UNWATCHED) does neither.
 pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<Model, Error> {
     let table = &problem.definition().fit;
-    let Resolved { method, backup, discount, estimator, held_out, seed } =
-        Resolved::new(problem, options.or(table)).map_err(|error| options.blame(table, error))?;
+    let merged = options.or(table);
+    let Resolved { questions, method, backup, discount, estimator, held_out, seed } =
+        Resolved::new(problem, merged.clone()).map_err(|error| options.blame(table, error))?;
     let discounted = discount.map(|discount| problem.with_discount(discount)).transpose()?;
     let problem = discounted.as_ref().unwrap_or(problem);
     let nothing = || Error::input("there is nothing to fit; give the problem `demonstrations`");
@@ -51,6 +55,8 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
         Estimator::Reirl(settings) => reirl::fit(job, &settings)?,
         Estimator::Gpirl(settings) => gpirl::fit(job, &settings)?,
     };
+    model.record.fingerprint = Some(fingerprint::of(problem, training, &merged));
+    questions.answer(&mut model);
     if let Some(held_out) = held_out {
         let agent = Agent::as_fitted(problem, &model);
         // A fit is not thrown away because its score could not be had.
@@ -102,6 +108,7 @@ impl Job<'_> {
             prior: Prior::Default,
             errors: Errors::None,
             sampling: None,
+            fingerprint: None,
             held_out: None,
             warnings: Vec::new(),
         })
@@ -121,6 +128,7 @@ impl Job<'_> {
             beliefs: Vec::new(),
             spread: None,
             population: None,
+            inferences: Default::default(),
             record,
         }
     }

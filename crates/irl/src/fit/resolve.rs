@@ -6,7 +6,7 @@
 use irl_infer::FEWEST_DRAWS;
 use irl_table::{message, option};
 
-use super::{gpirl, likelihood, reirl};
+use super::{gpirl, likelihood, questions::Questions, reirl};
 use crate::{
     Backup, Beliefs, DEFAULT_SEED, Discount, Error, Errors, FitOptions, HeldOut, Method, Policy,
     Prior, Problem, Temperature, behaviour::check_temperature,
@@ -20,6 +20,7 @@ pub(super) struct Resolved {
     pub estimator: Estimator,
     pub held_out: Option<HeldOut>,
     pub seed: u64,
+    pub questions: Questions,
 }
 
 pub(super) enum Estimator {
@@ -42,6 +43,10 @@ impl Resolved {
             (options.held_out.take(), options.seed.take().unwrap_or(DEFAULT_SEED));
         let discount =
             options.discount.take_if(|given| *given != Discount::Learn).and_then(Discount::fixed);
+        let questions = match method {
+            Method::Gpirl => Questions::default(),
+            _ => Questions::take(problem, options)?,
+        };
         let estimator = match method {
             Method::Serd | Method::SerdSp | Method::Mdce => {
                 Estimator::Likelihood(likelihood::settings(problem, options, method, backup, seed)?)
@@ -54,7 +59,7 @@ impl Resolved {
             Some(left) => {
                 Err(Error::input(message![left, " has no meaning for ", method, "; leave it out"]))
             }
-            None => Ok(Self { method, backup, discount, estimator, held_out, seed }),
+            None => Ok(Self { method, backup, discount, estimator, held_out, seed, questions }),
         }
     }
 }
