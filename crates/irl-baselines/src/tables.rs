@@ -21,7 +21,15 @@ use rustc_hash::FxHashMap;
 /// enter another episode's [destination](Mdp::destinations) is not available. The demonstrations
 /// must [fit](Demonstrations::check) the model.
 pub fn uniform(mdp: &Mdp, probabilities: &[f64], held_out: &Demonstrations) -> f64 {
-    count_table(mdp, probabilities, &Demonstrations::default(), held_out)
+    let score = |(step, count): (Step, f64)| {
+        let choice = Choice::of(mdp, step)?;
+        let chance = match step.pair.is_some() && mdp.destinations().is_empty() {
+            true => (mdp.pairs_of(step.state as usize).len() as f64).recip(),
+            false => uniform_choices(mdp, probabilities, step).get(&choice).copied().unwrap_or(0.0),
+        };
+        Some(count * chance.ln())
+    };
+    held_out.counts().filter_map(score).sum()
 }
 
 /// The same as [`uniform`], for the policy that repeats the choices of `training`, with one

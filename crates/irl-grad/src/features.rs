@@ -177,17 +177,17 @@ impl Features {
 
     /// Each feature summed over pairs, weighted by `amounts`: the transpose of [`rewards`](Self::rewards).
     pub fn totals(&self, amounts: &[f64]) -> Vec<f64> {
-        self.row_totals(&self.by_row(amounts))
+        self.row_totals(&self.by_row(amounts.iter().copied().enumerate()))
     }
 
-    /// Amounts by pair, summed over the pairs of each row.
-    pub(crate) fn by_row(&self, amounts: &[f64]) -> Vec<f64> {
+    /// Amounts, each with its pair, summed over the pairs of each row.
+    pub(crate) fn by_row(&self, amounts: impl Iterator<Item = (usize, f64)>) -> Vec<f64> {
         let mut by_row = vec![0.0; self.rows];
-        for (&row, amount) in self.row_of_pair.iter().zip(amounts) {
-            if let Some(total) = by_row.get_mut(row as usize) {
+        amounts.for_each(|(pair, amount)| {
+            if let Some(total) = by_row.get_mut(self.row_of_pair[pair] as usize) {
                 *total += amount;
             }
-        }
+        });
         by_row
     }
 

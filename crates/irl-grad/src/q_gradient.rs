@@ -170,26 +170,28 @@ impl QGradient<'_> {
         let Environment { mdp, dynamics, features } = self.environment;
         let mut flow = self.arrivals(pairs, slopes);
         system.solve_transposed(&mut flow, effort.accuracy.gradient)?;
-        let mut by_reward = self.solution.weights.clone();
-        for (state, flow) in flow.iter().enumerate() {
-            by_reward[mdp.pairs_of(state)].iter_mut().for_each(|weight| *weight *= flow);
-        }
-        pairs.iter().zip(slopes).for_each(|(&pair, slope)| by_reward[pair as usize] += slope);
-
-        let moved = || by_reward.iter().enumerate().filter(|(_, slope)| **slope != 0.0);
+        // The terms of `dL/dr`, which is never stored whole.
+        let terms = || {
+            let reached = flow.iter().enumerate().filter(|(_, flow)| **flow != 0.0);
+            let later = reached.flat_map(|(state, flow)| {
+                mdp.pairs_of(state).map(move |pair| (pair, self.solution.weights[pair] * flow))
+            });
+            let direct = pairs.iter().zip(slopes).map(|(&pair, &slope)| (pair as usize, slope));
+            later.chain(direct).filter(|&(_, slope)| slope != 0.0)
+        };
         let mut gradient =
-            Primitives { rewards: features.by_row(&by_reward), ..Primitives::default() };
+            Primitives { rewards: features.by_row(terms()), ..Primitives::default() };
         if let Some(models) = dynamics.models().filter(|_| effort.dynamics_gradient) {
             gradient.believed = vec![0.0; models.outcomes()];
-            for (pair, slope) in moved() {
+            terms().for_each(|(pair, slope)| {
                 let totals = gradient.believed[models.outcomes_of_pair(pair)].iter_mut();
                 for (total, &next) in totals.zip(mdp.successors_of(pair)) {
                     *total += self.discount * slope * self.value(next);
                 }
-            }
+            });
         }
         if effort.discount_gradient {
-            gradient.discount = moved().map(|(pair, slope)| slope * self.next_value(pair)).sum();
+            gradient.discount = terms().map(|(pair, slope)| slope * self.next_value(pair)).sum();
         }
         Ok(gradient)
     }

@@ -61,9 +61,10 @@ pub enum Role {
 }
 
 impl Block {
-    /// Parameters of interest, under a flat prior.
+    /// Parameters under a flat prior. They are of interest, unless they are distributions.
     pub fn new(name: impl Into<String>, start: Vec<f64>, transform: Transform) -> Self {
-        let (name, role) = (name.into(), Role::Interest);
+        let is_softmax = matches!(transform, Transform::Softmax { .. });
+        let (name, role) = (name.into(), if is_softmax { Role::Nuisance } else { Role::Interest });
         Self { name, start, transform, relative_to: None, priors: Vec::new(), role }
     }
 
@@ -82,6 +83,63 @@ impl Block {
     /// The same block in another role.
     pub fn with_role(self, role: Role) -> Self {
         Self { role, ..self }
+    }
+}
+
+/// A block that does not fit together.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the block \"{name}\" {fault}")]
+pub struct InvalidBlock {
+    /// Its name.
+    pub name: String,
+    /// What is wrong with it.
+    pub fault: &'static str,
+}
+
+impl Block {
+    /// Checks blocks that did not come from your own code, before they are laid out.
+    pub fn check_all(blocks: &[Self]) -> Result<(), InvalidBlock> {
+        let invalid = |block: &Self| {
+            Some(InvalidBlock { fault: block.fault(blocks)?, name: block.name.clone() })
+        };
+        blocks.iter().find_map(invalid).map_or(Ok(()), Err)
+    }
+
+    fn fault(&self, all: &[Self]) -> Option<&'static str> {
+        let Self { name, start, transform, relative_to, priors, role } = self;
+        let (size, distributions) = match transform {
+            Transform::Linear { units } => (units.len(), None),
+            Transform::Softmax { sizes } => (sizes.iter().sum(), Some(sizes.len())),
+            _ => (start.len(), None),
+        };
+        let is_within = |&value: &f64| {
+            distributions.map_or(transform.link(value).is_finite(), |_| value >= 0.0)
+        };
+        let suits = |term: &Prior| match term {
+            Prior::Dirichlet { pseudo_counts } => distributions == Some(pseudo_counts.len()),
+            Prior::Offsets { .. } => distributions.is_some(),
+            Prior::Normal { index, .. } => *index < size,
+            other => distributions.is_none() && other.index().is_none_or(|index| index < size),
+        };
+        let is_anchor = |other: &Self| match (transform, &other.transform) {
+            (Transform::Linear { .. }, Transform::Log) => {
+                other.start.len() == 1 && other.role != Role::FirstStage
+            }
+            (own, theirs) => distributions.is_some() && own == theirs,
+        };
+        let anchor = all.iter().find(|other| Some(&other.name) == relative_to.as_ref());
+        let faults = [
+            (all.iter().filter(|other| other.name == *name).count() > 1, "has the name of another"),
+            (size != start.len(), "has another number of values than its transform"),
+            (!start.iter().all(is_within), "starts outside the range of its transform"),
+            (!priors.iter().all(suits), "has a prior that does not suit it"),
+            (anchor.is_some_and(|other| !is_anchor(other)), "cannot be relative to that block"),
+            (
+                distributions.is_some() && *role == Role::Interest,
+                "holds distributions, which cannot be of interest",
+            ),
+        ];
+        faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
     }
 }
 

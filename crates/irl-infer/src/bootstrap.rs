@@ -30,7 +30,7 @@ pub(crate) struct Refits {
 impl Refits {
     pub fn into_spread(self) -> Option<Spread> {
         let Self { draws, episodes } = self;
-        let is_enough = episodes >= FEWEST_EPISODES && 2 * draws.len() >= FEWEST_REPLICATES;
+        let is_enough = 2 * draws.len() >= FEWEST_REPLICATES;
         is_enough.then_some(Spread::Replicates { draws, episodes })
     }
 }

@@ -92,8 +92,9 @@ pub(crate) fn asymptotic<T: Target>(
     let observed = observed(posterior, at, &expected, &slopes, &prior)?;
     let influence =
         observed.and_then(|slopes| invert(&slopes, free)).or_else(|| invert(&slopes, free));
-    Ok(influence.filter(|_| episodes >= crate::FEWEST_EPISODES).map(|influence| {
-        Spread::Covariance { matrix: sandwich(&influence, &scatter), episodes: Some(episodes) }
+    Ok(influence.map(|influence| Spread::Covariance {
+        matrix: sandwich(&influence, &scatter),
+        episodes: Some(episodes),
     }))
 }
 

@@ -1,12 +1,13 @@
 //! A fit from start to finish: a maximum, what the data leave open there, and its uncertainty.
 
 use crate::{
-    Ascent, Chains, Estimates, Hints, LogPosterior, Monitor, Optimum, Parameter, Spread, Status,
-    Stop, Target, Values, bootstrap, covariance,
+    Ascent, Estimates, Hints, LogPosterior, Monitor, Optimum, Parameter, Spread, Status, Stop,
+    Target, Values,
+    confirm::confirm,
     identification::{Inspection, confounded},
-    sample,
-    sampling::Density,
-    search, widening,
+    search,
+    uncertainty::{Maximum, Uncertainty, uncertainty},
+    widening,
 };
 
 /// On a ridge, each further digit costs many steps.
@@ -101,6 +102,8 @@ pub enum Finding {
         /// The most that this target may have.
         limit: usize,
     },
+    /// This kind of errors needs scores, or five episodes, that the target does not give.
+    NoScatter,
     /// Some bootstrap replicates did not converge, and were left out.
     FailedReplicates {
         /// How many.
@@ -156,6 +159,7 @@ pub fn conclude<T: Target>(
 ) -> Result<Fit, T::Error> {
     let mut inspection = Inspection::new(posterior, optimum, options.errors)?;
     if options.may_climb_on {
+        inspection = confirm(posterior, inspection, options, monitor)?;
         inspection = widening::follow_likelihood(posterior, inspection, options, monitor)?;
     }
     let confounded = confounded(&posterior.layout, &inspection);
@@ -164,49 +168,20 @@ pub fn conclude<T: Target>(
         Finding::RunsAway { parameter, .. } => !posterior.layout.has_prior(parameter),
         _ => false,
     };
-    let mut status =
+    let status =
         if findings.iter().any(is_unbounded) { Status::NoMaximum } else { optimum.status() };
     findings.extend(confounded);
 
-    let (parameters, limit) = (posterior.layout.all(), posterior.target.hints().dense_limit);
-    let spread = match options.errors {
-        _ if status != Status::Converged => None,
-        Errors::None => None,
-        Errors::Bootstrap { replicates } => {
-            let refits = bootstrap::refit(posterior, &values, replicates, options, monitor)?;
-            status = refits.as_ref().map_or(Status::Cancelled, |_| status);
-            let failed = refits.as_ref().map_or(0, |refits| replicates - refits.draws.len());
-            findings.extend(
-                (failed > 0).then_some(Finding::FailedReplicates { failed, of: replicates }),
-            );
-            refits.and_then(bootstrap::Refits::into_spread)
-        }
-        Errors::Posterior { draws } => {
-            let chains =
-                sample(&Density(posterior.clone()), &optimum.x, draws, posterior.seed, monitor)?;
-            status = match &chains {
-                None => Status::Cancelled,
-                Some(chains) if chains.diagnostics.are_good() => status,
-                Some(_) => Status::Unmixed,
-            };
-            chains.map(|Chains { draws, diagnostics }| Spread::Posterior {
-                draws: draws.iter().map(|x| posterior.layout.values(x)).collect(),
-                diagnostics,
-            })
-        }
-        errors => match information.filter(|_| parameters <= limit) {
-            Some(information) => covariance::asymptotic(posterior, errors, &values, &information)?,
-            None => {
-                findings.push(Finding::TooManyForErrors { parameters, limit });
-                None
-            }
-        },
+    let at = Maximum { x: &optimum.x, values: &values, information: information.as_ref() };
+    let Uncertainty { spread, status, finding } = match status {
+        Status::Converged => uncertainty(posterior, at, options, monitor)?,
+        status => Uncertainty { spread: Spread::None, status, finding: None },
     };
+    findings.extend(finding);
     let undetermined = findings.iter().flat_map(Finding::undetermined).copied();
     let undetermined =
         undetermined.filter(|&one| !posterior.layout.has_stated_prior(one)).collect();
-    let (layout, spread) = (posterior.layout.clone(), spread.unwrap_or(Spread::None));
     let stop = if status == Status::Cancelled { Stop::Cancelled } else { optimum.stop };
-    let estimates = Estimates { layout, values, spread, undetermined };
+    let estimates = Estimates { layout: posterior.layout.clone(), values, spread, undetermined };
     Ok(Fit { status, optimum: Optimum { stop, ..optimum }, estimates, findings })
 }

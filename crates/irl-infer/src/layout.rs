@@ -78,6 +78,7 @@ fn distributions(sizes: &[usize], start: &[f64]) -> Vec<Distribution> {
 
 impl Layout {
     /// Lays out the blocks. One that is relative to a block that is not among them stands alone.
+    /// Blocks that [`Block::check_all`] refuses may cause a panic.
     pub fn new(blocks: Vec<Block>) -> Self {
         let mut order: Vec<usize> = (0..blocks.len()).collect();
         order.sort_by_key(|&block| blocks[block].role);

@@ -3,6 +3,7 @@
 mod ascent;
 mod block;
 mod bootstrap;
+mod confirm;
 mod covariance;
 mod estimates;
 mod fit;
@@ -15,10 +16,11 @@ mod sampling;
 mod search;
 mod spread;
 mod target;
+mod uncertainty;
 mod widening;
 
 pub use ascent::{Ascent, Curvature, Objective, Optimum, Stop, ascend};
-pub use block::{Block, Role, Transform, Values};
+pub use block::{Block, InvalidBlock, Role, Transform, Values};
 pub use bootstrap::{FEWEST_EPISODES, FEWEST_REPLICATES};
 pub use estimates::{COVERAGE, Estimates, Interval, Spread};
 pub use fit::{Errors, Finding, Fit, Options, conclude, fit};

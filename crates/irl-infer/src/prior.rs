@@ -182,9 +182,10 @@ impl Layout {
                     diagonal[row - dense] += own + weight * u * u;
                     continue;
                 }
-                matrix[(row, row)] += own;
+                let line = matrix.col_as_slice_mut(row);
+                line[row] += own;
                 for &(column, _, v) in members.iter().filter(|member| member.0 < dense) {
-                    matrix[(row, column)] += weight * u * v;
+                    line[column] += weight * u * v;
                 }
             }
         };
@@ -230,13 +231,24 @@ impl Layout {
         self.blocks[block].priors.iter().any(is_own)
     }
 
-    /// The coordinates under a weak prior.
+    /// The coordinates of interest under a weak prior.
     pub(crate) fn weak_coordinates(&self) -> Vec<usize> {
         let weak = |(block, term): (usize, &Prior)| match term {
             Prior::Weak { index } => Some(self.range(block).start + index),
             _ => None,
         };
-        self.terms(self.free()).filter_map(weak).collect()
+        self.terms(self.count_up_to(Role::Interest)).filter_map(weak).collect()
+    }
+
+    /// Whether a change of a coordinate's unit would leave every stated prior as it is.
+    pub(crate) fn may_rescale(&self, coordinate: usize) -> bool {
+        let Parameter { block, index } = self.locate(coordinate);
+        let is_on_coordinate = |term: &Prior| match *term {
+            Prior::Transformed { index: own, .. } => own == index,
+            Prior::Exchangeable { .. } => true,
+            _ => false,
+        };
+        !self.blocks[block].priors.iter().any(is_on_coordinate)
     }
 
     /// The same layout without the weak priors of some coordinates, which are in ascending order.

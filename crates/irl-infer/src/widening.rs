@@ -13,10 +13,8 @@
 //! its own size there as its unit. The prior's sd is then 30 times the estimate. Values that run
 //! away keep their prior.
 
-use irl_dense::{Cholesky, Matrix, dot};
-
 use crate::{
-    Ascent, Errors, Layout, LogPosterior, Monitor, Optimum, Options, Role, Status, Stop, Target,
+    Ascent, Errors, Finding, Layout, LogPosterior, Monitor, Optimum, Options, Role, Stop, Target,
     TargetError, ascend,
     identification::{Inspection, WEAK},
     prior::WEAK_SD,
@@ -26,8 +24,6 @@ use crate::{
 /// The pull, in standard errors, and the loss, in nats, that are left alone.
 const HARMLESS_PULL: f64 = 0.14;
 const HARMLESS_LOSS: f64 = 0.04;
-/// A smooth ascent stopped short if the exact curvature still promises this many nats.
-const UNFINISHED: f64 = 1e-3;
 /// With more weak directions than this, the likelihood has no clear maximum to follow.
 const MOST_WEAK: usize = 16;
 /// A wider prior can show a pull that the narrower one hid.
@@ -39,83 +35,57 @@ const FREE_ASCENT: Ascent =
 pub(crate) fn admit_start(layout: &mut Layout) {
     let mut x = layout.coordinates(&layout.start());
     for coordinate in 0..layout.count_up_to(Role::Interest) {
-        if x[coordinate].abs() > WEAK_SD {
+        if x[coordinate].abs() > WEAK_SD && layout.may_rescale(coordinate) {
             layout.shrink(coordinate, &mut x);
         }
     }
 }
 
-/// Climbs on until neither an early stop nor the weak prior keeps the estimates from the maximum.
+/// Widens the weak priors and climbs on, until they no longer keep the estimates from the maximum.
 pub(crate) fn follow_likelihood<T: Target>(
     posterior: &mut LogPosterior<T>,
     mut inspection: Inspection,
     options: &Options,
     monitor: Monitor,
 ) -> Result<Inspection, T::Error> {
-    if matches!(inspection.optimum.stop, Stop::Cancelled | Stop::IterationLimit) {
-        return Ok(inspection);
-    }
-    if stopped_short(posterior, &inspection) {
-        let x = inspection.optimum.x.clone();
-        let optimum = resume(posterior, inspection.optimum, x, options, monitor)?;
-        inspection = Inspection::new(posterior, optimum, options.errors)?;
-    }
-    let mut confirmed = Vec::new();
+    // What ran away without its prior too, and so is no reason for another round.
+    let mut unbounded = Vec::new();
     for _ in 0..MOST_ROUNDS {
         let freed = &freeable(&posterior.layout, &inspection);
-        let has_risen = inspection.rise > HARMLESS_LOSS
-            && inspection.findings.iter().any(|found| !confirmed.contains(found));
-        let is_pulled = has_risen || pull(&posterior.layout, &inspection, freed) > HARMLESS_PULL;
-        if freed.is_empty() || !is_pulled || inspection.optimum.stop == Stop::Cancelled {
+        if !inspection.may_climb_on()
+            || !is_held_back(&posterior.layout, &inspection, freed, &unbounded)
+        {
             break;
         }
         let x = inspection.optimum.x.clone();
-        let Some(free) = T::Error::if_feasible(climb_freely(posterior, x.clone(), freed, monitor))?
-        else {
-            break;
+        let free = match T::Error::if_feasible(climb_freely(posterior, x.clone(), freed, monitor))?
+        {
+            Some(free) if free.optimum.stop == Stop::Cancelled => return Ok(free),
+            Some(free) => free,
+            None => break,
         };
-        if free.optimum.stop == Stop::Cancelled {
-            return Ok(free);
-        }
         let start = widen(posterior, &x, &free, freed)?;
         let optimum = resume(posterior, inspection.optimum, start, options, monitor)?;
-        (inspection, confirmed) =
-            (Inspection::new(posterior, optimum, options.errors)?, free.findings);
-        let unseen: Vec<_> = confirmed
-            .iter()
-            .filter(|found| !inspection.findings.contains(found))
-            .cloned()
-            .collect();
-        inspection.findings.extend(unseen);
+        inspection = Inspection::new(posterior, optimum, options.errors)?;
+        unbounded = free.findings;
+        inspection.findings.retain(|finding| !unbounded.contains(finding));
+        inspection.findings.extend(unbounded.iter().cloned());
     }
     Ok(inspection)
 }
 
-/// The curvature of the free coordinates that an inspection has information on.
-fn curvature(layout: &Layout, inspection: &Inspection) -> Option<Matrix> {
-    let fisher = inspection.information.as_ref()?.fisher();
-    let count = fisher.nrows().min(layout.free());
-    Some(layout.with_prior(&inspection.values, fisher.get(..count, ..count).to_owned()))
-}
-
-/// `g' H^-1 g`, in which a direction that nothing informs counts only if `g` is more than rounding.
-fn squared_length(mut curvature: Matrix, gradient: &[f64]) -> f64 {
-    (0..gradient.len()).for_each(|i| curvature[(i, i)] += 1e-9 + 1e-12 * curvature[(i, i)]);
-    Cholesky::new(curvature.as_ref()).map_or(0.0, |factor| dot(&factor.solve(gradient), gradient))
-}
-
-/// Whether the ascent trusted a curvature that the exact one belies.
-fn stopped_short<T: Target>(posterior: &LogPosterior<T>, inspection: &Inspection) -> bool {
-    let Inspection { optimum, values, information, .. } = inspection;
-    let is_checkable = !posterior.target.hints().kinked && optimum.status() == Status::Converged;
-    let information = information.as_ref().filter(|_| is_checkable);
-    information.zip(curvature(&posterior.layout, inspection)).is_some_and(|(known, curvature)| {
-        let mut gradient = known.slopes.clone();
-        gradient.resize(optimum.x.len(), 0.0);
-        posterior.layout.log_prior(&optimum.x, values, &mut gradient);
-        let count = curvature.nrows();
-        squared_length(curvature, &gradient[..count]) / 2.0 > UNFINISHED
-    })
+/// Whether the prior pulls on finite values, or costs much along what only seems to run away.
+fn is_held_back(
+    layout: &Layout,
+    inspection: &Inspection,
+    freed: &[usize],
+    unbounded: &[Finding],
+) -> bool {
+    let is_new = |finding| !unbounded.contains(finding);
+    let may_be_finite = inspection.has_turned || inspection.rise > HARMLESS_LOSS;
+    !freed.is_empty()
+        && (may_be_finite && inspection.findings.iter().any(is_new)
+            || pull(layout, inspection, freed) > HARMLESS_PULL)
 }
 
 /// The coordinates whose weak prior may give way, in ascending order.
@@ -133,11 +103,9 @@ fn freeable(layout: &Layout, inspection: &Inspection) -> Vec<usize> {
 fn pull(layout: &Layout, inspection: &Inspection, freed: &[usize]) -> f64 {
     let runaways = inspection.runaways(layout);
     let finite: Vec<usize> = freed.iter().copied().filter(|at| !runaways.contains(at)).collect();
-    curvature(&layout.without_weak(&finite), inspection).map_or(0.0, |curvature| {
-        let mut gradient = vec![0.0; curvature.nrows()];
-        finite.iter().for_each(|&at| gradient[at] = inspection.optimum.x[at] / WEAK_SD.powi(2));
-        squared_length(curvature, &gradient).sqrt()
-    })
+    let mut gradient = vec![0.0; layout.free()];
+    finite.iter().for_each(|&at| gradient[at] = inspection.optimum.x[at] / WEAK_SD.powi(2));
+    inspection.squared_length(&layout.without_weak(&finite), &gradient).sqrt()
 }
 
 /// The maximum without the weak priors of the `freed` coordinates.

@@ -56,9 +56,10 @@ impl Likelihood {
     fn new(problem: &Problem, given: &Bound<PyDict>, transitions: bool) -> PyResult<Self> {
         let (run, problem) = (Run::take(given)?, problem.inner.clone());
         let overrides: Overrides = keywords::parse(given)?;
-        let held =
-            Held::try_new(AnyReward::new(&problem), |any| any.likelihood(&overrides, transitions))
-                .map_err(exception)?;
+        let held = Held::try_new(AnyReward::new(&problem, &overrides).map_err(exception)?, |any| {
+            any.likelihood(transitions)
+        })
+        .map_err(exception)?;
         let mut warnings = problem.warnings().to_vec();
         warnings.extend(held.with_dependent(|_, likelihood| spelt(likelihood.warnings())));
         Ok(Self { held: Mutex::new(held), problem, run, warnings })

@@ -71,6 +71,13 @@ def test_gradients_agree_with_finite_differences(make, backup, transitions):
             assert gradient[index] == pytest.approx((values[0] - values[1]) / 2e-6, 1e-4, 1e-4)
 
 
+def test_the_discount_may_be_overruled():
+    rewards = -np.arange(5.0)
+    overruled = irl.Likelihood(machines(), discount=0.5)(rewards)[0]
+    assert overruled == irl.Likelihood(machines(discount=0.5))(rewards)[0]
+    assert overruled != irl.Likelihood(machines())(rewards)[0]
+
+
 def test_rewards_come_by_state_by_pair_or_as_a_table():
     likelihood = pickle.loads(pickle.dumps(irl.Likelihood(machines(), temperature=2)))
     by_state = np.array([[1.0], [0], [-1], [-3], [-4]])

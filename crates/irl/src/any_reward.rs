@@ -6,7 +6,7 @@ use mdp_core::OutcomeModels;
 
 use crate::{
     Column, Error, Frame, Overrides, Policy, Problem, Warning,
-    behaviour::{Behaviour, expert},
+    behaviour::{Behaviour, discounted, expert},
     limits,
     transfer::outcome_probabilities,
 };
@@ -23,14 +23,17 @@ const SUM_TOLERANCE: f64 = 0.005;
 pub struct AnyReward {
     problem: Problem,
     by_pair: Features,
+    overrides: Overrides,
 }
 
 impl AnyReward {
-    /// The problem's features, if it has any, play no part.
-    pub fn new(problem: &Problem) -> Self {
+    /// The problem at the discount that `overrides` or its `[fit]` table give. Its features, if it has
+    /// any, play no part.
+    pub fn new(problem: &Problem, overrides: &Overrides) -> Result<Self, Error> {
+        let problem = discounted(problem, None, overrides)?.unwrap_or_else(|| problem.clone());
         let (mdp, by_pair) = (problem.mdp(), Features::reward_per_pair(problem.mdp()));
         let unrolled = problem.definition().horizon.map(|horizon| by_pair.unroll(mdp, horizon));
-        Self { problem: problem.clone(), by_pair: unrolled.unwrap_or(by_pair) }
+        Ok(Self { by_pair: unrolled.unwrap_or(by_pair), problem, overrides: overrides.clone() })
     }
 
     /// `state,action` for each pair, state by state. A state without actions has one row.
@@ -57,13 +60,9 @@ impl AnyReward {
     }
 
     /// The likelihood of the choices and, `with_transitions`, of the successors too. The expert
-    /// behaves as `overrides` and the problem's `[fit]` table say.
-    pub fn likelihood(
-        &self,
-        overrides: &Overrides,
-        with_transitions: bool,
-    ) -> Result<Likelihood<'_>, Error> {
-        let (problem, mut warnings) = (&self.problem, Vec::new());
+    /// behaves as the overrides and the problem's `[fit]` table say.
+    pub fn likelihood(&self, with_transitions: bool) -> Result<Likelihood<'_>, Error> {
+        let (Self { problem, overrides, .. }, mut warnings) = (self, Vec::new());
         let nothing =
             || Error::input("there is nothing to score; give the problem `demonstrations`");
         let demonstrations = problem.demonstrations().ok_or_else(nothing)?;

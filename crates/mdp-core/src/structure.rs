@@ -167,7 +167,16 @@ impl Mdp {
     /// The number of sets of states in which an episode, once there, goes on for ever whatever it does.
     pub fn traps(&self) -> usize {
         *self.structure.traps.get_or_init(|| {
-            let closed = self.neighbours().lists.closed_components();
+            // In a dense model every state leads to the first, which is quick to see.
+            let lists = &self.neighbours().lists;
+            let leads_to = |hub: usize| {
+                (0..self.states())
+                    .all(|state| state == hub || lists.of(state).contains(&(hub as u32)))
+            };
+            if !self.is_terminal(0) && leads_to(0) {
+                return 1;
+            }
+            let closed = lists.closed_components();
             closed.iter().filter(|states| !self.is_terminal(states[0] as usize)).count()
         })
     }

@@ -89,7 +89,7 @@ fn climb<'a>(
     let start = &starts::plain(environment, demonstrations, settings)?;
     let has_spread = environment.features.is_tabular()
         && settings.prior == Prior::Default
-        && settings.weight_priors.len() < start.weights.len();
+        && settings.weight_priors.len() + settings.fixed.len() < start.weights.len();
     let (discount, spread) = (environment.mdp.discount(), has_spread.then_some(FIRST_SPREAD));
     let mut recipe =
         Recipe { environment, demonstrations, settings, start, units, discount, spread };

@@ -3,13 +3,13 @@
 use std::{borrow::Cow, sync::Arc};
 
 use irl_grad::{Accuracy, Environment, Error, Planner, Primitives};
-use irl_infer::{Episode, Evidence, Hints, Information, LogPosterior, Target, Values};
+use irl_infer::{Block, Episode, Evidence, Hints, Information, LogPosterior, Target, Values};
 use mdp_core::{Backup, Demonstrations, random_stream};
 use rand::RngExt;
 
 use crate::{
     DynamicsFit,
-    blocks::{DYNAMICS, Recipe},
+    blocks::{DYNAMICS, HIGHEST_DISCOUNT, Recipe},
     specification::Specification,
     starts::lower_discounts,
 };
@@ -21,6 +21,8 @@ const ALWAYS_DENSE: usize = 128;
 const MOST_DENSE_CELLS: usize = 100_000_000;
 /// The weights of features may be as correlated as users like, so they get one for far longer.
 const MOST_FEATURE_CELLS: usize = 400_000_000;
+/// The length of episode that the usual accuracies are meant for.
+const USUAL_HORIZON: f64 = 100.0;
 const MOST_COPIED_ENTRIES: usize = 8_000_000;
 
 #[derive(Clone, Debug)]
@@ -35,7 +37,7 @@ pub(crate) struct OneExpert<'a> {
     /// How much looser than the choices need it the bound on the values may be.
     slack: f64,
     /// How much tighter linear solves must be, since their error is the residual times the horizon.
-    patience: f64,
+    tightening: f64,
     choices: f64,
 }
 
@@ -49,11 +51,11 @@ impl<'a> OneExpert<'a> {
         let (settings, specification) = (recipe.settings, Arc::new(recipe.specification()));
         let (blocks, is_counted) =
             (specification.blocks(), settings.dynamics == DynamicsFit::CountedFirst);
+        Block::check_all(&blocks).map_err(|invalid| Error::Setting(invalid.to_string()))?;
         let mut planner = Planner::new(environment, &settings.expert, demonstrations)?;
         planner.effort.dynamics_gradient = !is_counted || !settings.parts.is_empty();
-        planner.effort.discount_gradient = settings.learn_discount;
+        planner.effort.discount_gradient = settings.learn_discount || !settings.parts.is_empty();
         let dynamics = blocks.iter().position(|block| block.name == DYNAMICS);
-        let discount = if settings.learn_discount { 0.9999 } else { recipe.discount };
         let target = Self {
             specification,
             planner,
@@ -62,17 +64,12 @@ impl<'a> OneExpert<'a> {
                 .filter(|_| is_counted)
                 .map(|block| (block, settings.prior.smoothing())),
             hints: hints(recipe),
-            // After a Newton step, the differences that choices see are as exact as the residual
-            // itself. After sweeps they are not.
-            slack: match (settings.expert.backup, recipe.discount) {
-                (Backup::Soft, discount @ ..1.0) => (1.0 - discount).recip().min(100.0),
-                _ => 1.0,
-            },
-            patience: if discount == 1.0 {
-                1e-3
+            slack: value_slack(settings.expert.backup, recipe.discount),
+            tightening: tightening(if settings.learn_discount {
+                HIGHEST_DISCOUNT
             } else {
-                (100.0 * (1.0 - discount)).clamp(1e-5, 1.0)
-            },
+                recipe.discount
+            }),
             choices: demonstrations.weighted_choices(),
         };
         Ok(LogPosterior::new(target, blocks, settings.seed))
@@ -95,7 +92,7 @@ impl<'a> OneExpert<'a> {
         tolerance: f64,
         with_scores: bool,
     ) -> Result<irl_grad::Information, Error> {
-        self.planner.effort.accuracy.information = tolerance * self.patience;
+        self.planner.effort.accuracy.information = tolerance * self.tightening;
         let tangent = |index: usize| self.specification.push_forward(at, &direction(index));
         self.planner.push_forward(
             &self.specification.primitives(at),
@@ -121,6 +118,23 @@ impl<'a> OneExpert<'a> {
                 spreads.map(|spread| if rng.random() { spread } else { -spread }).collect();
         }
     }
+}
+
+/// The bound on the values is their residual times the horizon. After a Newton step, the differences
+/// that choices see are as exact as the residual itself. After sweeps they are not.
+fn value_slack(backup: Backup, discount: f64) -> f64 {
+    if backup == Backup::Soft && discount < 1.0 {
+        (1.0 - discount).recip().min(USUAL_HORIZON)
+    } else {
+        1.0
+    }
+}
+
+/// The share of the usual residual that linear solves may leave, down to what `f64` can reach.
+fn tightening(discount: f64) -> f64 {
+    const UNDISCOUNTED_HORIZON: f64 = 1e5;
+    let horizon = if discount < 1.0 { (1.0 - discount).recip() } else { UNDISCOUNTED_HORIZON };
+    (USUAL_HORIZON / horizon).clamp(1e-5, 1.0)
 }
 
 /// The most starts to try. A large model has many small kinks, which add up to a smooth objective.
@@ -224,7 +238,7 @@ impl Target for OneExpert<'_> {
         let (finest, wanted) = (Accuracy::default(), 0.01 * gain / self.choices.sqrt());
         let accuracy = &mut self.planner.effort.accuracy;
         accuracy.values = (self.slack * wanted.min(0.1)).max(finest.values);
-        accuracy.gradient = wanted.clamp(finest.gradient, 1e-4) * self.patience;
+        accuracy.gradient = wanted.clamp(finest.gradient, 1e-4) * self.tightening;
     }
 
     fn hints(&self) -> Hints {

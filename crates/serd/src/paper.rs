@@ -9,7 +9,7 @@
 //! The paper leaves the schedule open. Both iterations start from their last result. Without a
 //! discount, random weights may have no finite value, and the default optimiser's start replaces them.
 
-use irl_grad::{Error, Monitor, Progress, UNWATCHED};
+use irl_grad::{Error, Monitor, Progress, Status, UNWATCHED};
 use irl_infer::{Ascent, LogPosterior, Optimum, Stop, Target, TargetError, Values, ascend};
 use mdp_core::{Method, random_stream};
 use rand::RngExt;
@@ -101,5 +101,6 @@ fn is_at_maximum(
     settings: &Settings,
 ) -> Result<bool, Error> {
     let ascent = Ascent { max_iterations: 3, ..settings.options().ascent(&judge.target.hints()) };
-    Ok(ascend(judge, best.x.clone(), &ascent, UNWATCHED)?.value - best.value < PROMISE)
+    let reached = ascend(judge, best.x.clone(), &ascent, UNWATCHED)?;
+    Ok(reached.status() != Status::Stalled && reached.value - best.value < PROMISE)
 }

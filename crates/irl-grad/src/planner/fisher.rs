@@ -31,7 +31,7 @@ pub(super) struct Tangents {
 
 /// What some steps know about the directions.
 #[derive(Default)]
-pub(super) struct Evidence {
+pub(super) struct Contribution {
     pub fisher: Option<Matrix>,
     pub slopes: Vec<f64>,
     /// The index and the slopes of each step, if they are kept.
@@ -66,8 +66,8 @@ impl Tangents {
     pub fn information(
         &self,
         steps: usize,
-        choices: Evidence,
-        transitions: Evidence,
+        choices: Contribution,
+        transitions: Contribution,
     ) -> Information {
         let (count, mut slopes) = (self.count, vec![0.0; self.count]);
         let [(choices, choice_scores), (transitions, transition_scores)] = [choices, transitions]
@@ -89,7 +89,7 @@ fn as_rows(rows: usize, columns: &[Vec<f64>]) -> Vec<f64> {
     (0..rows).flat_map(row).collect()
 }
 
-impl Sum for Evidence {
+impl Sum for Contribution {
     fn add(&mut self, mut later: Self) {
         match (&mut self.fisher, later.fisher) {
             (Some(sum), Some(term)) => irl_dense::add(sum, term.as_ref()),
@@ -101,15 +101,15 @@ impl Sum for Evidence {
     }
 }
 
-/// The evidence of some goals' choices, given each goal's changes in `z`, indexed `[slot, direction]`.
+/// The contribution of some goals' choices, given each goal's changes in `z`, indexed `[slot, direction]`.
 pub(super) fn of_choices(
     choices: &[Choices],
     changes: Vec<Vec<f64>>,
     tangents: &Tangents,
-) -> Evidence {
-    let (width, mut sum) = (tangents.count, Evidence::default());
+) -> Contribution {
+    let (width, mut sum) = (tangents.count, Contribution::default());
     for (choices, mut changes) in choices.iter().zip(changes) {
-        let mut evidence = Evidence { slopes: vec![0.0; width], ..Evidence::default() };
+        let mut contribution = Contribution { slopes: vec![0.0; width], ..Contribution::default() };
         let mut unrecorded_rows = Vec::new();
         for site in &choices.sites {
             let rows = &mut changes[site.slots.start * width..site.slots.end * width];
@@ -119,7 +119,7 @@ pub(super) fn of_choices(
                 &tangents.policy,
             );
             let recorded = Scores { choices, site, rows, tangents }
-                .record(&mut evidence, &mut unrecorded_rows);
+                .record(&mut contribution, &mut unrecorded_rows);
             for (row, probability) in
                 rows.chunks_exact_mut(width).zip(&choices.policy[site.slots.clone()])
             {
@@ -128,7 +128,7 @@ pub(super) fn of_choices(
             }
         }
         changes.append(&mut unrecorded_rows);
-        sum.add(Evidence { fisher: Some(gram_of_rows(&changes, width)), ..evidence });
+        sum.add(Contribution { fisher: Some(gram_of_rows(&changes, width)), ..contribution });
     }
     sum
 }
@@ -162,7 +162,7 @@ impl Scores<'_> {
 
     /// Adds the scores of the steps seen here, and the rows that steps without an action add to the
     /// Fisher matrix. Returns the weight of the others.
-    fn record(&self, evidence: &mut Evidence, unrecorded_rows: &mut Vec<f64>) -> f64 {
+    fn record(&self, contribution: &mut Contribution, unrecorded_rows: &mut Vec<f64>) -> f64 {
         let (Self { choices, site, .. }, mut recorded, mut unrecorded) = (self, 0.0, 0.0);
         for (index, step, weight) in choices.seen(site) {
             let marginal;
@@ -174,9 +174,9 @@ impl Scores<'_> {
                 marginal = step.next.map(|next| self.of_successor(next).1).unwrap_or_default();
                 &marginal
             };
-            add_multiple(&mut evidence.slopes, weight, score);
+            add_multiple(&mut contribution.slopes, weight, score);
             if self.tangents.keep_scores {
-                evidence.scores.push((index, score.to_vec()));
+                contribution.scores.push((index, score.to_vec()));
             }
         }
         if unrecorded > 0.0 {

@@ -39,15 +39,15 @@ impl<'m> WarmStart<'m> {
         part: Part<T>,
     ) -> Result<(T, Work), Error> {
         let (Self { solver, solved, iterates }, mut work) = (self, Work::default());
-        if solved.take() != Some(call.spread.version) {
+        if solved.take() != Some(call.expanded.version) {
             (solver.tolerance, solver.method) = (call.effort.accuracy.values, call.effort.method);
             solver.discount = call.at.discount;
             let solution = solver.solve(&call.task(group.goal))?;
             solution.status.check()?;
             work = solution.work;
         }
-        *solved = Some(call.spread.version);
-        let (solution, probabilities) = (solver.solution(), &call.spread.probabilities[..]);
+        *solved = Some(call.expanded.version);
+        let (solution, probabilities) = (solver.solution(), &call.expanded.probabilities[..]);
         let choices = Choices::new(call, group, |pair| solution.q[pair])?;
         let (environment, discount) = (call.environment, call.at.discount);
         let derivative = QGradient { environment, discount, probabilities, solution };

@@ -20,7 +20,7 @@ use std::{
 };
 
 use choices::Choices;
-use fisher::{Evidence, Tangents};
+use fisher::{Contribution, Tangents};
 use goals::{Goals, Plans};
 use irl_dense::{Matrix, dot};
 use mdp_core::{Demonstrations, Method, Step, Task, Work};
@@ -101,6 +101,7 @@ impl Default for Effort {
 /// the primitives are the same.
 ///
 /// `weights` has a number for each of the demonstrations' distinct [steps](Demonstrations::steps).
+/// None may be negative, and a step whose count is zero there must have none.
 #[derive(Clone, Debug)]
 pub struct Planner<'a> {
     /// What to compute, and how.
@@ -109,14 +110,14 @@ pub struct Planner<'a> {
     expert: Expert,
     steps: &'a [Step],
     goals: Goals<'a>,
-    spread: Spread<'a>,
+    expanded: Expanded<'a>,
     transitions: Transitions,
     work: Arc<Mutex<Work>>,
 }
 
 /// Primitives, spread over the model.
 #[derive(Clone, Debug, Default)]
-struct Spread<'a> {
+struct Expanded<'a> {
     at: Primitives,
     value_accuracy: f64,
     /// Changes whenever the plans must be solved again.
@@ -136,12 +137,12 @@ struct Call<'a> {
     steps: &'a [Step],
     weights: &'a [f64],
     at: &'a Primitives,
-    spread: &'a Spread<'a>,
+    expanded: &'a Expanded<'a>,
 }
 
 impl Call<'_> {
     fn task(&self, goal: Option<u32>) -> Task<'_> {
-        let Spread { probabilities, rewards, .. } = self.spread;
+        let Expanded { probabilities, rewards, .. } = self.expanded;
         Task { goal, ..Task::new(probabilities, rewards, self.expert.backup) }
     }
 }
@@ -162,7 +163,7 @@ impl<'a> Planner<'a> {
             expert: expert.clone(),
             steps: demonstrations.steps(),
             goals: Goals::new(mdp, expert.backup, demonstrations),
-            spread: Spread::default(),
+            expanded: Expanded::default(),
             transitions: Transitions::default(),
             work: Arc::default(),
         })
@@ -255,20 +256,23 @@ impl<'a> Planner<'a> {
         keep_scores: bool,
     ) -> Result<Information, Error> {
         let tangents = Tangents::new(at, count, direction, keep_scores);
-        let of_choices: Evidence = self.over_goals(at, weights, |plans, choices| match count {
-            0 => Ok(Evidence::default()),
-            _ => {
-                Ok(fisher::of_choices(choices, plans.push_forward(choices, &tangents)?, &tangents))
-            }
-        })?;
+        let of_choices: Contribution =
+            self.over_goals(at, weights, |plans, choices| match count {
+                0 => Ok(Contribution::default()),
+                _ => Ok(fisher::of_choices(
+                    choices,
+                    plans.push_forward(choices, &tangents)?,
+                    &tangents,
+                )),
+            })?;
         let of_transitions =
-            transitions::evidence(&self.call(weights), &self.transitions, &tangents);
+            transitions::contribution(&self.call(weights), &self.transitions, &tangents);
         Ok(tangents.information(weights.len(), of_choices, of_transitions))
     }
 
     fn call<'c>(&'c self, weights: &'c [f64]) -> Call<'c> {
-        let Self { environment, ref expert, effort, steps, ref spread, .. } = *self;
-        Call { environment, expert, effort, steps, weights, at: &spread.at, spread }
+        let Self { environment, ref expert, effort, steps, ref expanded, .. } = *self;
+        Call { environment, expert, effort, steps, weights, at: &expanded.at, expanded }
     }
 
     /// Solves for each goal, and sums what `part` makes of the plans and the choices.
@@ -284,9 +288,14 @@ impl<'a> Planner<'a> {
             self.steps.len(),
             weights.len(),
         )?;
-        self.spread.update(self.environment, at, self.effort.accuracy.values);
-        let Self { environment, ref expert, effort, steps, ref spread, .. } = *self;
-        let call = Call { environment, expert, effort, steps, weights, at, spread };
+        if !weights.iter().all(|weight| (0.0..f64::INFINITY).contains(weight)) {
+            return Err(Error::Setting(
+                "the weight of each step must be finite and at least 0".into(),
+            ));
+        }
+        self.expanded.update(self.environment, at, self.effort.accuracy.values);
+        let Self { environment, ref expert, effort, steps, ref expanded, .. } = *self;
+        let call = Call { environment, expert, effort, steps, weights, at, expanded };
         let (sum, work) = self.goals.sum(&call, &part)?;
         self.transitions.update(&call)?;
         self.work.lock().into_iter().for_each(|mut total| *total += work);
@@ -294,7 +303,7 @@ impl<'a> Planner<'a> {
     }
 }
 
-impl<'a> Spread<'a> {
+impl<'a> Expanded<'a> {
     fn update(&mut self, environment: Environment<'a>, at: &Primitives, value_accuracy: f64) {
         if self.at == *at && self.value_accuracy <= value_accuracy {
             return;

@@ -57,7 +57,7 @@ pub(super) fn solve<T: Sum>(
         if steps.flat_map(ends).flatten().all(|state| TRUSTED.contains(&e(state as usize))) {
             let at_goal = e(goals[lane] as usize).ln();
             let z_of =
-                |pair| call.spread.rewards[pair] - at_goal + e(batch.successor(pair as u32)).ln();
+                |pair| call.expanded.rewards[pair] - at_goal + e(batch.successor(pair as u32)).ln();
             choices.push(Choices::new(call, group, z_of)?);
             batch.members.push((lane, goals[lane] as usize));
         } else {

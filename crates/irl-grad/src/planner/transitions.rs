@@ -10,7 +10,7 @@ use mdp_core::Dynamics;
 
 use super::{
     Call,
-    fisher::{Evidence, Tangents},
+    fisher::{Contribution, Tangents},
 };
 use crate::Error;
 
@@ -88,11 +88,15 @@ pub(super) fn log_probabilities<'a>(
     seen(call).map(|(index, pair, next, _)| (index, explain(call, pair, next, |_, _| ()).ln()))
 }
 
-pub(super) fn evidence(call: &Call, transitions: &Transitions, tangents: &Tangents) -> Evidence {
-    let (width, mut evidence) = (tangents.count, Evidence::default());
+pub(super) fn contribution(
+    call: &Call,
+    transitions: &Transitions,
+    tangents: &Tangents,
+) -> Contribution {
+    let (width, mut contribution) = (tangents.count, Contribution::default());
     let Some(models) = call.environment.dynamics.models().filter(|_| !tangents.real.is_empty())
     else {
-        return evidence;
+        return contribution;
     };
     // The information in the probabilities, times their changes, indexed `[outcome, direction]`.
     let (mut weighted, steps) = (vec![0.0; tangents.real.len()], seen(call).collect::<Vec<_>>());
@@ -121,14 +125,14 @@ pub(super) fn evidence(call: &Call, transitions: &Transitions, tangents: &Tangen
         }
     }
     let changes = irl_dense::rows(&tangents.real, width).transpose();
-    evidence.fisher = Some(irl_dense::product(changes, irl_dense::rows(&weighted, width)));
-    evidence.slopes = irl_dense::apply(changes, &transitions.slopes);
+    contribution.fisher = Some(irl_dense::product(changes, irl_dense::rows(&weighted, width)));
+    contribution.slopes = irl_dense::apply(changes, &transitions.slopes);
     for &(index, pair, next, _) in steps.iter().filter(|_| tangents.keep_scores) {
         let mut score = vec![0.0; width];
         explain(call, pair, next, |outcome, slope| {
             add_multiple(&mut score, slope, tangents.real_change(outcome))
         });
-        evidence.scores.push((index, score));
+        contribution.scores.push((index, score));
     }
-    evidence
+    contribution
 }

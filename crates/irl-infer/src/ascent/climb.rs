@@ -19,6 +19,10 @@ const FIRST_RADIUS: f64 = 10.0;
 const LARGE_GAIN: f64 = 5.0;
 /// A dense curvature costs at least one gradient for this many coordinates, so it must last as long.
 const COORDINATES_PER_GRADIENT: usize = 100;
+/// Many small steps outdate a dense curvature too.
+const LONGEST_LIFE: usize = 50;
+/// Renewing a diagonal throws away the corrections that make it useful, so it is done ever less often.
+const DIAGONAL_RENEWALS: [usize; 3] = [10, 50, 250];
 const LONGEST_STRETCH: f64 = 1.5;
 /// The error of a value, as a share of the gain that the objective was told to expect.
 const ROUGHNESS: f64 = 1e-3;
@@ -124,8 +128,8 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
         let (iterations, dense) = (self.iterations(), self.metric.dense_coordinates());
         let has_paid = iterations - self.renewed_at > dense / COORDINATES_PER_GRADIENT;
         match self.metric.is_dense() {
-            true => self.is_outdated && has_paid || iterations % 50 == 0,
-            false => [10, 50, 250].contains(&iterations),
+            true => self.is_outdated && has_paid || iterations % LONGEST_LIFE == 0,
+            false => DIAGONAL_RENEWALS.contains(&iterations),
         }
     }
 

@@ -8,6 +8,10 @@ const NEGLIGIBLE: f64 = 1e-3;
 /// How much less a promise is believed when it does not come from a whole curvature.
 const DISTRUST: f64 = 100.0;
 
+/// The steps over which progress is judged. Plain L-BFGS gains in fits and starts.
+const DENSE_WINDOW: usize = 4;
+const DIAGONAL_WINDOW: usize = 12;
+
 /// Why an ascent stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -65,8 +69,11 @@ pub(super) struct State<'a> {
 
 impl State<'_> {
     fn has_levelled(&self, tolerance: f64) -> bool {
-        let (window, allowed) =
-            if self.is_dense { (4, tolerance) } else { (12, DISTRUST * tolerance) };
+        let (window, allowed) = if self.is_dense {
+            (DENSE_WINDOW, tolerance)
+        } else {
+            (DIAGONAL_WINDOW, DISTRUST * tolerance)
+        };
         let recent = self.recent.windows(window + 1).next_back();
         recent.is_some_and(|values| values[window] - values[0] < allowed)
     }
@@ -103,10 +110,10 @@ pub(super) fn after_failure(state: &State, failure: Failure, ascent: &Ascent) ->
     }
 }
 
-/// The gain that may be left at a kink. Each further digit there costs many steps, and ten
-/// coordinates share the allowance, so that none is off by a tenth of its standard error.
+/// The gain that may be left at a kink, where each further digit costs many steps. It grows by the
+/// ten coordinates, which share it, but stays below what one standard error in any of them costs.
 pub(super) fn kink_tolerance(ascent: &Ascent, coordinates: usize) -> f64 {
-    DISTRUST * ascent.tolerance * (coordinates as f64 / 10.0).max(1.0)
+    DISTRUST * ascent.tolerance * (coordinates as f64 / 10.0).clamp(1.0, 40.0)
 }
 
 impl From<Failure> for Stop {

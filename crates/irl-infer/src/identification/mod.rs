@@ -4,7 +4,7 @@ mod confounding;
 mod runaways;
 
 pub(crate) use confounding::confounded;
-use irl_dense::{Cholesky, Matrix};
+use irl_dense::{Cholesky, Matrix, dot};
 
 use crate::{
     Errors, Finding, Information, Layout, LogPosterior, Objective, Optimum, Role, Stop, Target,
@@ -30,8 +30,9 @@ pub(crate) struct Inspection {
     pub weak_directions: usize,
     /// What runs away, or lies at a limit.
     pub findings: Vec<Finding>,
-    /// The most that the likelihood rose along any of those, or infinity if it turned.
+    /// The most that the likelihood rose along any of those, and whether it fell again far out.
     pub rise: f64,
+    pub has_turned: bool,
 }
 
 impl Inspection {
@@ -50,6 +51,7 @@ impl Inspection {
             weak_directions: 0,
             findings: Vec::new(),
             rise: 0.0,
+            has_turned: false,
         };
         if inspection.optimum.stop == Stop::Cancelled {
             return Ok(inspection);
@@ -68,6 +70,23 @@ impl Inspection {
         }
         runaways::examine(posterior, &mut inspection)?;
         Ok(inspection)
+    }
+
+    /// Whether the ascent ended of its own accord.
+    pub fn may_climb_on(&self) -> bool {
+        !matches!(self.optimum.stop, Stop::Cancelled | Stop::IterationLimit)
+    }
+
+    /// `g' H^-1 g` over the free coordinates that there is information on, with the priors of
+    /// `layout` in `H`. A direction that nothing informs counts only if `g` is more than rounding.
+    pub fn squared_length(&self, layout: &Layout, gradient: &[f64]) -> f64 {
+        let Some(fisher) = self.information.as_ref().map(Information::fisher) else { return 0.0 };
+        let gradient = &gradient[..fisher.nrows().min(layout.free())];
+        let known = fisher.get(..gradient.len(), ..gradient.len()).to_owned();
+        let mut curvature = layout.with_prior(&self.values, known);
+        (0..gradient.len()).for_each(|i| curvature[(i, i)] += 1e-9 + 1e-12 * curvature[(i, i)]);
+        Cholesky::new(curvature.as_ref())
+            .map_or(0.0, |factor| dot(&factor.solve(gradient), gradient))
     }
 
     /// The linear coordinates that run away.

@@ -15,6 +15,10 @@ const FAR: f64 = 10.0;
 /// A fall of less than this many nats is none.
 const NO_FALL: f64 = 1e-3;
 const FALL: f64 = 1e-2;
+/// An estimate below this many units has not run anywhere.
+const SMALL: f64 = 0.5;
+/// A coordinate takes part in a direction if it moves by this share of the longest move.
+const MOVING_SHARE: f64 = 0.1;
 /// The most coordinates that are tested one by one.
 const MOST_SINGLES: usize = 8;
 /// Without a Fisher matrix, the coordinates beyond this size are tested together.
@@ -50,16 +54,18 @@ pub(super) fn examine<T: Target>(
     let mut is_known = vec![false; x.len()];
     for direction in candidates {
         let longest = reach(&direction);
-        let moving = linear.iter().copied().filter(|&at| direction[at].abs() > 0.1 * longest);
+        let moving =
+            linear.iter().copied().filter(|&at| direction[at].abs() > MOVING_SHARE * longest);
         let new: Vec<usize> = moving.filter(|&at| !is_known[at]).collect();
-        if longest < 0.5 || new.is_empty() {
+        if longest < SMALL || new.is_empty() {
             continue;
         }
         let further = rise(&direction, FURTHER)?;
         if further > -NO_FALL && rise(&direction, -1.0)? < -FALL {
             // What is still rising may yet turn, and then only a climb without the prior can tell.
-            let turns = further > NO_FALL && rise(&direction, FURTHEST)? < further - NO_FALL;
-            inspection.rise = inspection.rise.max(if turns { f64::INFINITY } else { further });
+            inspection.has_turned |=
+                further > NO_FALL && rise(&direction, FURTHEST)? < further - NO_FALL;
+            inspection.rise = inspection.rise.max(further);
             for at in new {
                 is_known[at] = true;
                 let (parameter, upwards) = (layout.locate(at), direction[at] > 0.0);

@@ -63,3 +63,18 @@ fn slopes_agree_with_finite_differences() {
     let prior = |x: &[f64]| layout.log_prior(x, &layout.values(x), &mut vec![0.0; x.len()]);
     assert_close(&gradient, &differences(&x, prior), 1e-7);
 }
+
+#[test]
+fn blocks_that_do_not_fit_together_are_refused() {
+    assert_eq!(Block::check_all(layout().blocks()), Ok(()));
+    let real = || Block::real("x", vec![1.0]);
+    for blocks in [
+        vec![real(), real()],
+        vec![Block::new("x", vec![0.5; 2], Transform::Softmax { sizes: vec![3] })],
+        vec![Block::new("x", vec![-1.0], Transform::Log)],
+        vec![real().with_priors([Prior::Weak { index: 1 }])],
+        vec![Block { relative_to: Some("y".into()), ..real() }, Block::real("y", vec![1.0])],
+    ] {
+        assert!(Block::check_all(&blocks).is_err(), "{blocks:?}");
+    }
+}
