@@ -124,7 +124,7 @@ pub fn predict(
         subject.run("scoring", false, |problem, expert, _| {
             let prediction = expert.place(&problem)?.predict()?;
             let totals = prediction.by_episode();
-            let episodes = Frame::new("episodes")
+            let mut episodes = Frame::new("episodes")
                 .with("episode", prediction.episodes.column((0..totals.len() as u32).collect()))
                 .with(
                     "choices",
@@ -134,6 +134,11 @@ pub fn predict(
                     "transitions",
                     Column::Numbers(totals.iter().map(|parts| parts.transitions).collect()),
                 );
+            let types = prediction.types_by_episode();
+            for number in 0..prediction.types() {
+                let own = Column::Numbers(types.iter().map(|all| all[number]).collect());
+                episodes = episodes.with(&format!("type_{}", number + 1), own);
+            }
             Ok((prediction.table(), episodes, prediction.summary()))
         })?;
     if let Some(out) = out {

@@ -6,10 +6,10 @@
 //!
 //! It is chi-squared, with a degree of freedom for each further free parameter.
 
-use irl_options::Method;
+use irl_options::{Method, Prior};
 use rustc_hash::FxHashMap;
 
-use crate::{Estimate, Model, Parameter, Test, Warning};
+use crate::{Estimate, Model, Parameter, Population, Test, Warning};
 
 /// Some named models, in order.
 #[derive(Clone, Debug)]
@@ -37,9 +37,18 @@ pub fn likelihood_ratio(a: &Model, b: &Model) -> Result<Test, &'static str> {
     let (first, second) =
         prints.ok_or("an older model file does not say what data it was fitted to")?;
     require(first.steps == second.steps, "they were fitted to different data")?;
+    // Nothing identifies a further type whose share is zero, so the test would not be chi-squared.
+    require(
+        a.types().len() == b.types().len(),
+        "no test holds for the number of types; compare BIC or held-out scores",
+    )?;
+    let is_shrunk = |model: &Model| {
+        model.record.prior != Prior::None
+            && model.population.as_ref().is_some_and(|all| !all.switching_by_state.is_empty())
+    };
     let counts = small.record.free_parameters.zip(large.record.free_parameters);
     let (fewer, more) = counts
-        .filter(|_| !first.is_penalised && !second.is_penalised)
+        .filter(|_| !first.is_penalised && !second.is_penalised && !is_shrunk(a) && !is_shrunk(b))
         .ok_or("a fit does not maximise the likelihood")?;
     require(fewer < more && have_same_world(a, b) && restricts(small, large), NOT_NESTED)?;
     require(have_same_features(a, b), "a feature has other values in one than in the other")?;
@@ -66,24 +75,50 @@ fn have_same_world(a: &Model, b: &Model) -> bool {
 
 /// Whether holding some parameters of `large` gives `small`. One that a model lacks is held at 0.
 fn restricts(small: &Model, large: &Model) -> bool {
+    if let Some((fewer, more)) = small.population.as_ref().zip(large.population.as_ref()) {
+        let of_type = |number| small.of_type(number).zip(large.of_type(number));
+        return differ_less(fewer, more)
+            && (0..fewer.types.len())
+                .filter_map(of_type)
+                .all(|(small, large)| restricts(&small, &large));
+    }
     let [own, other] = [small, large].map(|model| FxHashMap::from_iter(model.scalars()));
     let allows = |parameter: &Parameter| {
         let [own, other] =
             [&own, &other].map(|all| all.get(parameter).copied().unwrap_or(Estimate::held(0.0)));
         !other.held || (own.held && own.value == other.value)
     };
-    // Nothing identifies a further type whose share is zero, so the test would not be chi-squared.
-    let is_shared = |parameter: &Parameter| {
-        !matches!(parameter, Parameter::OfType(..)) || own.contains_key(parameter)
-    };
-    own.keys().chain(other.keys()).all(|parameter| allows(parameter) && is_shared(parameter))
+
+    own.keys().chain(other.keys()).all(allows)
         && (small.beliefs.is_empty() || !large.beliefs.is_empty())
+}
+
+/// Whether the types switch in the same way, and `more` has all the differences and covariates of `fewer`.
+fn differ_less(fewer: &Population, more: &Population) -> bool {
+    let switching =
+        |all: &Population| (all.switching.is_empty(), all.switching_by_state.is_empty());
+    let differing: FxHashMap<_, _> = more.behaviour(0).into_iter().collect();
+    switching(fewer) == switching(more)
+        && fewer.behaviour(0).iter().all(|(own, _)| differing.contains_key(own))
+        && fewer.covariates.iter().all(|(name, mean)| {
+            more.covariates.iter().any(|other| {
+                other.0 == *name && (other.1 - mean).abs() <= 1e-9 * (1.0 + mean.abs())
+            })
+        })
 }
 
 fn have_same_features(a: &Model, b: &Model) -> bool {
     let totals = |model: &'_ Model| -> FxHashMap<String, f64> {
         let totals = model.record.fingerprint.iter().flat_map(|print| &print.features);
-        model.weights().iter().map(|(name, _)| name.clone()).zip(totals.copied()).collect()
+        let whole = model.of_type(0);
+        whole
+            .as_ref()
+            .unwrap_or(model)
+            .weights()
+            .iter()
+            .map(|(name, _)| name.clone())
+            .zip(totals.copied())
+            .collect()
     };
     let others = totals(b);
     totals(a)

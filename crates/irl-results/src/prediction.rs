@@ -15,6 +15,10 @@ pub struct Prediction<'a> {
     pub episodes: Episodes<'a>,
     /// The log-probability of each of their [rows](Episodes::rows).
     pub rows: Vec<LogLikelihood>,
+    /// With several types: the chance of each, given the episode up to and with each row, indexed `[row, type]`.
+    pub filtered: Vec<f64>,
+    /// The same, given the whole episode.
+    pub smoothed: Vec<f64>,
 }
 
 impl Prediction<'_> {
@@ -29,10 +33,30 @@ impl Prediction<'_> {
         totals
     }
 
+    /// The number of types, or 0 for one expert.
+    pub fn types(&self) -> usize {
+        self.smoothed.len() / self.rows.len().max(1)
+    }
+
+    /// Each episode's chance of being of each type or, if types switch, its expected share of
+    /// rows of each, indexed `[episode][type]`.
+    pub fn types_by_episode(&self) -> Vec<Vec<f64>> {
+        let mut sums = vec![vec![0.0; self.types()]; self.episodes.labels.len()];
+        for (row, chances) in self.episodes.rows().zip(self.smoothed.chunks(self.types().max(1))) {
+            irl_dense::add_multiple(&mut sums[row.episode], 1.0, chances);
+        }
+        for own in &mut sums {
+            let total: f64 = own.iter().sum();
+            own.iter_mut().for_each(|sum| *sum /= total);
+        }
+        sums
+    }
+
     /// `episode,step,state,action,next_state`, any `goal` and `weight`, and then the `probability`
     /// of the choice and the `transition_probability` of its successor. Steps count from 0.
+    /// Several types add `filtered_K` and `smoothed_K`.
     pub fn table(&self) -> Frame {
-        let Self { problem, episodes, rows: logs } = self;
+        let Self { problem, episodes, rows: logs, .. } = self;
         let steps = || episodes.rows().map(|row| episodes.demonstrations.steps()[row.step]);
         let states = |of: fn(Step) -> Option<u32>| {
             problem.state_column(steps().map(|step| of(step).map(|state| state as usize)))
@@ -68,11 +92,19 @@ impl Prediction<'_> {
             table = table
                 .with("weight", Column::Numbers(episodes.rows().map(|row| row.weight).collect()));
         }
-        table
+        table = table
             .with("probability", chances(|step, log| step.is_choice().then_some(log.choices)))
             .with(
                 "transition_probability",
                 chances(|step, log| step.pair.and(step.next).map(|_| log.transitions)),
-            )
+            );
+        for (name, all) in [("filtered", &self.filtered), ("smoothed", &self.smoothed)] {
+            for number in 0..self.types() {
+                let own = all.iter().copied().skip(number).step_by(self.types());
+                table =
+                    table.with(&format!("{name}_{}", number + 1), Column::Numbers(own.collect()));
+            }
+        }
+        table
     }
 }

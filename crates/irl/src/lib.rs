@@ -17,6 +17,7 @@ mod simulate;
 mod solve;
 mod starts;
 mod sweep;
+mod together;
 mod transfer;
 
 pub use agent::Agent;

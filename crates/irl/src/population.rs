@@ -12,10 +12,10 @@ use crate::{Agent, Equations, Error, Model, Overrides, Population, Problem};
 
 #[derive(Debug)]
 pub(crate) struct Types<'a> {
-    agents: Vec<Agent<'a>>,
-    chances: serd::Population,
-    /// The chance of each type at the start of a simulated episode.
-    first: Vec<f64>,
+    pub agents: Vec<Agent<'a>>,
+    pub chances: serd::Population,
+    /// The chance of each type at the start of a new episode, up to a factor.
+    pub first: Vec<f64>,
 }
 
 impl<'a> Agent<'a> {
@@ -54,6 +54,8 @@ impl<'a> Agent<'a> {
         let agents = (0..count).map(of_type).collect::<Result<Vec<_>, _>>()?;
         let (mut largest, chances) = (agents[0].clone(), chances(problem, population));
         let first = first_chances(problem, population, &chances);
+        // The largest type's uncertainty is not that of them all.
+        largest.link = None;
         largest.types = Some(Arc::new(Types { agents, chances, first }));
         Ok(largest)
     }

@@ -19,6 +19,7 @@ const DRAWN_PAIRS: usize = 1 << 22;
 impl<'a> Agent<'a> {
     /// How sure the model is of this problem's rewards and policy.
     pub fn posterior(&self, options: &PosteriorOptions) -> Result<Posterior<'a>, Error> {
+        self.check_one_type()?;
         let problem = self.problem;
         let contrast = contrast(problem, &options.contrast)?;
         let (seed, count) = (options.seed.unwrap_or(DEFAULT_SEED), options.samples.unwrap_or(0));

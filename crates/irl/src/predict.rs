@@ -20,14 +20,26 @@ impl<'a> Agent<'a> {
     /// Scores each row of the problem's held-out demonstrations or, if it has none, its main ones.
     /// They must have been [kept as episodes](crate::Keep::Episodes).
     pub fn predict(&self) -> Result<Prediction<'a>, Error> {
-        self.check_one_type()?;
         let episodes = self.problem.scored_episodes()?;
         let logs = self.log_probabilities(episodes.demonstrations)?;
-        Ok(Prediction {
+        let mut found = Prediction {
             problem: self.problem,
             episodes,
             rows: episodes.rows().map(|row| logs[row.step]).collect(),
-        })
+            filtered: Vec::new(),
+            smoothed: Vec::new(),
+        };
+        let mut rows = found.rows.iter_mut();
+        self.explain(episodes.demonstrations, |episode| {
+            episode
+                .log_probabilities
+                .into_iter()
+                .zip(&mut rows)
+                .for_each(|(log, row)| row.choices = log);
+            found.filtered.extend(episode.filtered);
+            found.smoothed.extend(episode.smoothed);
+        })?;
+        Ok(found)
     }
 
     /// The log-probability of each distinct step.

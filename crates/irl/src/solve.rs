@@ -24,6 +24,14 @@ impl<'a> Agent<'a> {
                 goals
             ]));
         }
+        if let Some(types) = self
+            .types
+            .as_ref()
+            .filter(|_| options.long_run && !options.occupancy && !options.intervals)
+        {
+            return types.solve(start, goal);
+        }
+        self.check_one_type()?;
         let link = options
             .intervals
             .then(|| self.link.as_ref().ok_or_else(irl_results::no_spread))

@@ -88,6 +88,7 @@ struct Row {
 }
 
 fn rows_of(agent: &Agent, options: &SolveOptions, feature: usize) -> Result<Vec<Row>, Error> {
+    agent.check_one_type()?;
     let (problem, solved) = (agent.problem, agent.solve(options)?);
     let starts =
         start_shares(problem, &solved.plan, problem.find_given(&options.start)?, solved.goal)?;

@@ -43,6 +43,18 @@ impl Resolved {
             (options.held_out.take(), options.seed.take().unwrap_or(DEFAULT_SEED));
         let discount =
             options.discount.take_if(|given| *given != Discount::Learn).and_then(Discount::fixed);
+        let is_discount = |name: &String| {
+            name.trim().trim_start_matches("expert.") == "discount"
+                && problem.find_feature(name.trim()).is_none()
+        };
+        if discount.is_some() && options.vary.iter().any(is_discount) {
+            return Err(Error::input(message![
+                option("vary"),
+                " learns the discount, which ",
+                option("discount"),
+                " holds; leave one out"
+            ]));
+        }
         let questions = match method {
             Method::Gpirl => Questions::default(),
             _ => Questions::take(problem, options)?,

@@ -41,7 +41,8 @@ pub struct Covariate {
 pub struct Explained {
     /// The log-likelihood of its choices, with their weights.
     pub log_likelihood: f64,
-    /// The log-probability of each row's choice, given the rows before it.
+    /// The log-probability of each row's choice, given the rows before it, for each unit of its
+    /// weight.
     pub log_probabilities: Vec<f64>,
     /// The chance of each type given the rows up to and with each, indexed `[row, type]`.
     pub filtered: Vec<f64>,
@@ -126,9 +127,10 @@ fn explain(
         let joint = |power: f64| {
             chances.iter().zip(logs).map(move |(chance, logs)| chance + power * logs[step])
         };
-        found.log_probabilities.push(log_sum(joint(1.0)));
+
         let evidence = log_sum(joint(own / weight));
         found.log_likelihood += weight * evidence;
+        found.log_probabilities.push(evidence * weight / own);
         chances = joint(own / weight).map(|log| log - evidence).collect();
         found.filtered.extend(chances.iter().map(|log| log.exp()));
         if let Some(matrix) = matrices.get(row) {

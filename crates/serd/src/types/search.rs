@@ -34,11 +34,13 @@ pub(super) type Posterior<'a> = LogPosterior<SeveralTypes<'a>>;
 
 /// How far the starts scatter the types, in turn.
 const DISTANCES: [f64; 4] = [0.5, 1.0, 0.25, 2.0];
-/// The starts for each type beyond the first, and the fewest of any fit.
+/// The starts for each type beyond the first.
 const STARTS_PER_TYPE: usize = 8;
-const FEWEST_STARTS: usize = 4;
-/// Starts are fewer where one gradient goes through more entries and rows than this.
+
+/// Where one gradient goes through more entries and rows than these, there are only as many starts
+/// as for two types, and then half as many.
 const CHEAP: usize = 200_000;
+const DEAR: usize = 2_000_000;
 /// Enough to tell maxima apart, with a whole curvature and without.
 const RANKING_TOLERANCE: f64 = 1e-4;
 const RANKING_ITERATIONS: usize = 200;
@@ -177,11 +179,11 @@ fn best_start(
 ) -> Result<Optimum, Error> {
     let (target, ascent) = (&posterior.target, ranking(posterior, settings));
     let (hints, types) = (target.hints(), target.experts.len());
-    let is_cheap = posterior.layout.free() <= hints.dense_limit && target.cost() <= CHEAP;
-    let count = settings.starts.unwrap_or(if is_cheap {
-        STARTS_PER_TYPE * (types - 1)
-    } else {
-        FEWEST_STARTS
+
+    let count = settings.starts.unwrap_or(match target.cost() {
+        ..CHEAP if posterior.layout.free() <= hints.dense_limit => STARTS_PER_TYPE * (types - 1),
+        ..DEAR => STARTS_PER_TYPE,
+        _ => STARTS_PER_TYPE / 2,
     });
     let climb = |number: usize| {
         let mut posterior = posterior.clone();

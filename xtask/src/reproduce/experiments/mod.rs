@@ -9,6 +9,7 @@ mod lapse;
 mod learning;
 mod task;
 mod transfer;
+mod types;
 
 use anyhow::Result;
 
@@ -39,6 +40,7 @@ pub const EXPERIMENTS: &[Experiment] = &[
     Experiment::new("transfer", "Transfer to a new map", transfer::run),
     Experiment::new("beliefs", "An expert who misjudges the forest", beliefs::run),
     Experiment::new("lapse", "An expert who lapses", lapse::run),
+    Experiment::new("types", "Hidden types of expert", types::run),
     Experiment::new(
         "gp-talk",
         "Gaussian-process IRL on the triangle and the clique",
