@@ -92,7 +92,12 @@ class Model:
 
     @property
     def draws(self) -> pd.DataFrame | None:
-        """The posterior's draws or the bootstrap's replicates, by `chain` and `draw`."""
+        """The posterior's draws or the bootstrap's replicates, by `chain` and `draw`.
+
+        Those of `gpirl` are of its rewards, with the chains pooled, and need the fitted problem.
+        """
+        if (rewards := self.rewards) is not None and (sampling := self.sampling) is not None:
+            return self._reward_draws(rewards.index, int(sampling["draws"]))
         if (found := _native.draws(self._native)) is None:
             return None
         names, chains, cells = found
@@ -288,6 +293,14 @@ class Model:
     def _weights(self) -> pd.DataFrame:
         names, rows = self._native.weights()
         return _estimates(rows, self._originals.restore("feature", names))
+
+    def _reward_draws(self, labels: pd.Index[Any], count: int) -> pd.DataFrame:
+        if self._problem is None:
+            raise ValueError("a loaded gpirl model has no problem; use posterior(..., samples=)")
+        agent = (self._problem._native, self._native, {"discount": self.discount})
+        found, _ = _native.posterior(agent, {"samples": count, "draws": 40})
+        index = pd.MultiIndex.from_product([[0], range(count)], names=["chain", "draw"])
+        return pd.DataFrame(found["samples"].reshape(count, -1), index, labels)
 
     def _outcomes(self, found: Outcomes) -> pd.DataFrame:
         models, outcomes, rows = found

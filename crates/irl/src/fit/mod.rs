@@ -18,8 +18,8 @@ use mdp_core::Demonstrations;
 use resolve::{Estimator, Resolved};
 
 use crate::{
-    Agent, Backup, Error, Errors, Estimate, Failure, FitOptions, HeldOut, Method, Model,
-    OutcomeModel, Prior, Problem, Record, Reward, Warning, evaluate::in_parts, limits,
+    Agent, Backup, Beliefs, Error, Errors, Estimate, Failure, FitOptions, HeldOut, Method, Model,
+    OutcomeModel, Prior, Problem, Record, Reward, Warning, evaluate::in_parts, limits, memory,
 };
 
 /// Fits a model to the problem's demonstrations.
@@ -35,7 +35,7 @@ pub fn fit(problem: &Problem, options: &FitOptions, monitor: Monitor) -> Result<
     let problem = discounted.as_ref().unwrap_or(problem);
     let nothing = || Error::input("there is nothing to fit; give the problem `demonstrations`");
     let all = problem.demonstrations().ok_or_else(nothing)?;
-    check_size(problem)?;
+    check_size(problem, &merged)?;
     let halves;
     let (training, held_out) = match (&held_out, problem.held_out()) {
         (Some(HeldOut::Share(share)), _) => {
@@ -151,14 +151,30 @@ impl Job<'_> {
     }
 }
 
-fn check_size(problem: &Problem) -> Result<(), Error> {
+fn check_size(problem: &Problem, options: &FitOptions) -> Result<(), Error> {
     problem.check_memory_to_fit(rayon::current_num_threads())?;
     match problem.feature_names().len() + problem.environment().outcomes() {
-        ..=limits::PARAMETERS => Ok(()),
+        parameters @ ..=limits::PARAMETERS => check_draws(parameters, options),
         parameters => Err(Error::input(format!(
             "the fit has {parameters} parameters, past the limit of {}; give features, or tie the \
              dynamics with model and outcome columns",
             limits::PARAMETERS
         ))),
     }
+}
+
+/// Refuses more draws or replicates than fit in memory. Each is held as coordinates and as values.
+fn check_draws(parameters: usize, options: &FitOptions) -> Result<(), Error> {
+    let (count, noun) = match options.errors {
+        Some(Errors::Posterior) => (options.draws.unwrap_or(FitOptions::DEFAULT_DRAWS), "draws"),
+        Some(Errors::Bootstrap) => {
+            (options.replicates.unwrap_or(FitOptions::DEFAULT_REPLICATES), "replicates")
+        }
+        _ => return Ok(()),
+    };
+    let copies =
+        options.types.unwrap_or(1).max(1) + usize::from(options.beliefs == Some(Beliefs::Own));
+    let bytes = (2 * size_of::<f64>() * count * parameters).saturating_mul(copies);
+    let job = format_args!("keeping {count} {noun} of {parameters} parameters");
+    memory::check(bytes, job, "ask for fewer, or for other errors").map_err(Error::input)
 }
