@@ -114,7 +114,10 @@ impl Warning {
             Self::DiscountAtLimit { upper } => message![
                 "the likelihood rises all the way to a discount of ",
                 u8::from(*upper),
-                ", so the estimate is at that limit and its interval is one-sided"
+                ", so the estimate is at that limit and its interval is one-sided. The other errors \
+                 take it as given; ",
+                option("profile"),
+                " does not"
             ],
             Self::DiscountConfounded(features) => {
                 message![

@@ -26,7 +26,7 @@ pub fn overview(problem: &Problem, model: &Model, spelling: Spelling) -> Markup 
     ];
     html! {
         p {
-            (counted(problem.states().len(), "state")) ", discount " (model.discount.map_or(definition.discount, |own| own.value))
+            (counted(problem.states().len(), "state")) ", discount " (model.discount.map_or(definition.discount.to_string(), |own| if own.held { own.value.to_string() } else { "learned".into() }))
             @if let Some(horizon) = definition.horizon { ", horizon " (horizon) }
             @if !problem.goals().is_empty() { ", " (counted(problem.goals().len(), "goal")) }
             "; " (model.backup) " backup, "

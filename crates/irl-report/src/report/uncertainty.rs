@@ -119,6 +119,8 @@ fn scatter(spread: &Spread, first: &str, second: &str) -> Chart {
 pub fn profiles(model: &Model) -> Markup {
     let chart = |name: &str, Profile { points, .. }: &Profile| {
         let top = model.record.log_likelihood.total();
+        let points: Vec<_> =
+            points.iter().copied().filter(|(_, height)| top - height < 4.0 * FALL).collect();
         let ends = points.first().into_iter().chain(points.last());
         Chart {
             title: printable(name),
