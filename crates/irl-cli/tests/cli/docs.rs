@@ -61,3 +61,8 @@ fn routes() {
 fn tracks() {
     follow("tracks.md", &Sandbox::with("park"));
 }
+
+#[test]
+fn estimates() {
+    follow("estimates.md", &Sandbox::with("machines"));
+}
