@@ -197,7 +197,7 @@ fn the_truth_ranks_uniformly_among_the_draws() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 fn the_truth_ranks_uniformly_in_many_runs() {
     check_calibration(400);
 }

@@ -15,7 +15,8 @@ use crate::reproduce::{
 const STATES: u32 = 8;
 const DISCOUNT: f64 = 0.8;
 const FEE: f64 = 3.0;
-const BREAKDOWN: f64 = 12.0;
+/// At twice this the expert all but never risks it, and half the data sets cannot bound it.
+const BREAKDOWN: f64 = 6.0;
 /// The chance that a machine that runs wears further.
 const WEARS: f64 = 0.6;
 const EPISODES: usize = 100;
@@ -26,7 +27,7 @@ const MEASURES: [&str; 6] = [
     "the interval holds the mean value at half the fee",
     "the interval holds the discount",
     "the likelihood-ratio test rejects the true discount",
-    "Wald's test rejects breakdown = 4 * fee",
+    "Wald's test rejects breakdown = 2 * fee",
 ];
 
 pub fn run(study: &Study) -> Result<Section> {

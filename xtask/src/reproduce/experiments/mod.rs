@@ -4,6 +4,7 @@ mod beliefs;
 mod clustered;
 mod control;
 mod coverage;
+mod findings;
 mod gpirl;
 mod lapse;
 mod learning;
@@ -41,6 +42,11 @@ pub const EXPERIMENTS: &[Experiment] = &[
     Experiment::new("beliefs", "An expert who misjudges the forest", beliefs::run),
     Experiment::new("lapse", "An expert who lapses", lapse::run),
     Experiment::new("types", "Hidden types of expert", types::run),
+    Experiment::new(
+        "findings",
+        "Intervals for ratios, counterfactuals and the discount, and tests",
+        findings::run,
+    ),
     Experiment::new(
         "gp-talk",
         "Gaussian-process IRL on the triangle and the clique",
