@@ -90,8 +90,10 @@ def test_a_posterior_by_state_and_action(machines, model):
     means = posterior.rewards["mean"]
     assert posterior.contrast.mean == pytest.approx(means[ends[0]] - means[ends[1]])
     assert posterior.samples.shape == (0, 10)
-    with pytest.raises(ValueError, match="gpirl"):
-        irl.posterior(machines, model)
+    linear = irl.posterior(machines, model, contrast=ends).contrast
+    assert linear == pytest.approx(model.derive("8 * scrap_cost")[:2])
+    with pytest.raises(ValueError, match="errors="):
+        irl.posterior(machines, irl.fit(machines, errors="none"))
 
 
 @pytest.mark.parametrize(
