@@ -13,7 +13,7 @@ OWNERS = Path(__file__).parents[3] / "fixtures" / "owners"
 
 def owners(demonstrations, **keys):
     tables = {name: pd.read_csv(OWNERS / f"{name}.csv") for name in ["transitions", "features"]}
-    return irl.Problem(**tables, demonstrations=demonstrations, discount=0.9, **keys)
+    return irl.Problem.from_tables(**tables, demonstrations=demonstrations, discount=0.9, **keys)
 
 
 def test_shares_depend_on_a_column_of_rows_in_any_order():

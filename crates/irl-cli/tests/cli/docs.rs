@@ -66,3 +66,8 @@ fn tracks() {
 fn estimates() {
     follow("estimates.md", &Sandbox::with("machines"));
 }
+
+#[test]
+fn experts() {
+    follow("experts.md", &Sandbox::with("owners"));
+}

@@ -156,11 +156,11 @@ def _times(column: pd.Series[Any]) -> Cells:
 
 
 def _unmapped(column: pd.Series[Any], heading: object, has_step: bool) -> Cells:
-    """The cells of a column that could be a flag or a clock. Others show just which are filled."""
+    """The cells of what could be a covariate, a flag or a clock. Others show which are filled."""
     kind, missing = column.dtype.kind, np.asarray(column.isna())
     first = None if missing.all() else column.iloc[int(missing.argmin())]
     is_time = isinstance(first, datetime.date | datetime.time | datetime.timedelta | pd.Period)
-    if kind in "biuf" and (not has_step or first in (0, 1)):
+    if kind in "biuf":
         return _cells(column.astype("Float64" if missing.any() else np.float64), heading)
     if is_time and not has_step:
         return _cells(column.rank(method="dense"), heading)

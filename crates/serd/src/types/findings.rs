@@ -159,3 +159,22 @@ fn degenerate(logs: &[Vec<f64>], found: &Responsibilities, weights: &[f64]) -> V
     }
     findings
 }
+
+#[cfg(test)]
+mod tests {
+    use irl_grad::TypeTables;
+
+    use super::*;
+
+    #[test]
+    fn a_type_is_empty_below_half_an_episode_or_step() {
+        let logs = [vec![-0.1], vec![-1.0], vec![-2.0]];
+        let found = |switching| Responsibilities {
+            log_likelihoods: Vec::new(),
+            steps: vec![vec![80.0], vec![0.3], vec![4.0]],
+            counts: TypeTables { first: vec![8.8, 0.8, 0.4], switching },
+        };
+        assert_eq!(degenerate(&logs, &found(Vec::new()), &[1.0; 10]), [Finding::TypeIsEmpty(2)]);
+        assert_eq!(degenerate(&logs, &found(vec![1.0; 9]), &[1.0; 10]), [Finding::TypeIsEmpty(1)]);
+    }
+}

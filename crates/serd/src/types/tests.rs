@@ -67,6 +67,10 @@ fn for_each_model(check: impl Fn(&mut search::Posterior, &[f64], &Demonstrations
             let mut posterior =
                 search::all_alike(subject, Chances::new(subject).unwrap(), one.layout.blocks())
                     .unwrap();
+            // Differences magnify the error of the values.
+            for expert in &mut posterior.target.experts {
+                expert.planner.effort.accuracy.values = 1e-11;
+            }
             let mut rng = random_stream(2, 0);
             let x: Vec<f64> =
                 (0..posterior.layout.free()).map(|_| rng.random_range(-1.0..1.0)).collect();
