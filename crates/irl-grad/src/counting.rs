@@ -22,7 +22,7 @@ const RUNG: f64 = 1.4;
 
 impl Environment<'_> {
     /// Whether there are dynamics to learn, and no recorded action to count them from.
-    pub fn has_blind_dynamics(&self, demonstrations: &Demonstrations) -> bool {
+    pub fn has_uncountable_dynamics(&self, demonstrations: &Demonstrations) -> bool {
         self.dynamics.models().is_some_and(|models| models.outcomes() > models.models())
             && demonstrations.counts().all(|(step, _)| step.pair.is_none())
     }
@@ -48,7 +48,7 @@ impl Environment<'_> {
         demonstrations: &Demonstrations,
         smoothing: f64,
     ) -> Result<Vec<f64>, Error> {
-        if self.has_blind_dynamics(demonstrations) {
+        if self.has_uncountable_dynamics(demonstrations) {
             let cause = "dynamics cannot be counted first without recorded actions: give their \
                          probabilities, or learn them jointly with serd";
             return Err(Error::Setting(cause.into()));

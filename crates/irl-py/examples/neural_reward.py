@@ -6,7 +6,7 @@ import torch
 import serd_irl as irl
 from serd_irl.torch import log_likelihood
 
-problem, _ = irl.example("objectworld", size=32, episodes=256)
+problem = irl.example("objectworld", size=32, episodes=256)[0]
 table = problem.tables()["features"].set_index("state").loc[problem.states]
 features = torch.tensor(((table - table.mean()) / table.std()).to_numpy(), dtype=torch.float32)
 

@@ -188,7 +188,7 @@ fn linear(
 ) -> Result<Vec<f64>, Error> {
     let names = problem.feature_names();
     // With a reward for each state and no model, naming every state would be a burden.
-    let is_sparse = model.is_none() && problem.environment().features.table().is_none();
+    let is_sparse = model.is_none() && problem.environment().features.is_tabular();
     let mut weights = vec![is_sparse.then_some(0.0); names.len()];
     for (name, estimate) in model.map_or(&[][..], Model::weights) {
         let feature = problem.find_feature(name).ok_or_else(|| {

@@ -29,7 +29,7 @@ pub(crate) fn outcome_probabilities(
     let names = |which: &[usize]| model_names(&labels, which);
     if !lacking.is_empty() {
         let demonstrations =
-            demonstrations.filter(|all| !problem.environment().has_blind_dynamics(all));
+            demonstrations.filter(|all| !problem.environment().has_uncountable_dynamics(all));
         let mut unseen =
             models.unobserved(mdp, demonstrations.unwrap_or(&Demonstrations::default()));
         unseen.retain(|model| lacking.binary_search(model).is_ok());

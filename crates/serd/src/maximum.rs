@@ -101,8 +101,11 @@ fn climb<'a>(
     let optimum = match settings.optimiser {
         Optimiser::Scoring => {
             let guided = guides.iter().map(|guide| guide.start_of(&posterior.layout));
-            let starts: Vec<_> =
+            let mut starts: Vec<_> =
                 given.into_iter().chain(guided).chain([posterior.layout.start()]).collect();
+            for &effect in starts::far_effects(&recipe) {
+                starts.extend(starts::far(&posterior.layout, &starts[0], effect));
+            }
             search(&mut posterior, &starts, &settings.options(), monitor)?
         }
         Optimiser::Paper { step_size } => {

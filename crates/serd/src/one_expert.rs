@@ -11,7 +11,7 @@ use crate::{
     DynamicsFit,
     blocks::{DYNAMICS, HIGHEST_DISCOUNT, Recipe},
     specification::Specification,
-    starts::lower_discounts,
+    starts::{far_effects, lower_discounts},
 };
 
 /// The most parameters that a whole Fisher matrix is formed for.
@@ -144,13 +144,13 @@ pub(crate) fn start_count(recipe: &Recipe) -> usize {
         && settings.dynamics != DynamicsFit::OwnBeliefs
         && settings.expert.policy_map.start().is_empty()
         && !settings.learn_discount
-        && !environment.has_blind_dynamics(demonstrations);
-    let guides = lower_discounts(recipe).len();
+        && !environment.has_uncountable_dynamics(demonstrations);
+    let extra = lower_discounts(recipe).len() + far_effects(recipe).len();
     settings.starts.unwrap_or(match environment.mdp.states() {
         _ if environment.mdp.entries() > MOST_COPIED_ENTRIES => 1,
-        _ if has_one_maximum => 1 + guides,
-        ..2_000 => 6 + guides,
-        _ => 2 + guides,
+        _ if has_one_maximum => 1 + extra,
+        ..2_000 => 6 + extra,
+        _ => 2 + extra,
     })
 }
 

@@ -21,13 +21,37 @@ use crate::{
 const PATIENT: f64 = 0.999;
 const PATIENT_AMONG_TRAPS: f64 = 0.9;
 const GUIDE_DISCOUNTS: [f64; 4] = [0.99, 0.9, 0.5, 0.0];
+/// The largest effect of a weight at the far starts, in its feature's units.
+const FAR_EFFECTS: [f64; 2] = [10.0, -10.0];
+
+fn is_among_traps(recipe: &Recipe) -> bool {
+    let mdp = recipe.environment.mdp;
+    (PATIENT_AMONG_TRAPS..1.0).contains(&recipe.discount) && !mdp.is_acyclic() && mdp.traps() > 1
+}
+
+/// Where two traps are worth the same, the likelihood has a narrow peak, which a deep valley parts
+/// from small weights. It is reached from outside.
+pub(crate) fn far_effects(recipe: &Recipe) -> &'static [f64] {
+    if is_among_traps(recipe) { &FAR_EFFECTS } else { &[] }
+}
+
+/// `start`, with its weights scaled until the largest has this effect. Zeros all get it.
+pub(crate) fn far(layout: &Layout, start: &Values, effect: f64) -> Option<Values> {
+    let mut x = layout.coordinates(start);
+    let weights = &mut x[layout.range(layout.find(WEIGHTS)?)];
+    let largest = weights.iter().fold(0.0, |most, x| x.abs().max(most));
+    weights
+        .iter_mut()
+        .for_each(|x| *x = if largest > 0.0 { *x / largest * effect } else { effect });
+    Some(layout.values(&x))
+}
 
 /// The discounts of the guides that are less patient than the expert, if it needs any.
 pub(crate) fn lower_discounts(recipe: &Recipe) -> Vec<f64> {
     let (mdp, discount) = (recipe.environment.mdp, recipe.discount);
     let count = match discount {
         _ if mdp.is_acyclic() => 0,
-        PATIENT_AMONG_TRAPS..1.0 if mdp.traps() > 1 => GUIDE_DISCOUNTS.len(),
+        _ if is_among_traps(recipe) => GUIDE_DISCOUNTS.len(),
         PATIENT..1.0 => 2,
         _ => 0,
     };
@@ -46,7 +70,7 @@ pub(crate) fn plain(
             environment.count_dynamics(demonstrations, settings.prior.smoothing())?
         }
         // Uniform dynamics make all actions alike, which is a saddle that no gradient leaves.
-        Some(models) if environment.has_blind_dynamics(demonstrations) => {
+        Some(models) if environment.has_uncountable_dynamics(demonstrations) => {
             let mut rng = random_stream(settings.seed, 0);
             models.softmax(&(0..models.outcomes()).map(|_| rng.random()).collect::<Vec<f64>>())
         }

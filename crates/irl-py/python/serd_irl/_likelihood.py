@@ -34,7 +34,7 @@ class Likelihood:
     ) -> None:
         self._native = _native.Likelihood(problem._native, spelt(overrides), transitions)
         self._problem = problem
-        self._keywords = {"transitions": transitions, **overrides}
+        self._keywords: dict[str, Any] = {"transitions": transitions, **overrides}
         warn(self._native.warnings)
 
     @cached_property

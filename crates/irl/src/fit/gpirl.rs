@@ -61,7 +61,7 @@ fn kernel(problem: &Problem, held: &[f64], warp: Option<Warp>) -> Result<KernelF
     Err(Error::input(if warp == Some(Warp::Logistic) {
         let cause = "a held kernel takes the features as they are";
         message![cause, "; leave out ", kernel, " or ", option("warp")]
-    } else if problem.environment().features.table().is_none() {
+    } else if problem.environment().features.is_tabular() {
         message![kernel, " needs features; give the problem some, or leave it out"]
     } else if given != 1 && given != features {
         let cure = format!("give one, or one for each feature ({features})");
@@ -179,7 +179,7 @@ fn process(problem: &Problem, fit: &Fit) -> Process {
 
 fn warnings(Job { problem, training, .. }: Job, fit: &Fit) -> Vec<Warning> {
     let (features, mut warnings) = (problem.environment().features, Vec::new());
-    if features.table().is_none() && fit.inducing.len() < features.rows() {
+    if features.is_tabular() && fit.inducing.len() < features.rows() {
         warnings.push(Warning::StatesNotLearned(features.rows() - fit.inducing.len()));
     }
     if fit.unbounded_share > 0.01 {

@@ -129,3 +129,12 @@ fn mdce() {
 fn gpirl() {
     check(Method::Gpirl, 4);
 }
+
+/// Trees whose likelihood is low all the way from small weights to a narrow peak.
+#[test]
+fn peaks_where_two_traps_balance_are_found() {
+    for seed in [11283, 11811] {
+        let case = awkward(seed, mdp_core::Backup::Soft).unwrap();
+        assert!(matches!(judge(&case, Method::Serd), Outcome::Right), "{}", case.about);
+    }
+}
