@@ -36,7 +36,7 @@ pub struct Options {
     #[arg(long)]
     no_package: bool,
     /// In place of the workloads: install PyTorch, JAX and NumPyro, test the examples that use them,
-    /// and time the likelihood of any reward, the sampler and switching types beside their peers
+    /// and time the likelihood of any reward and the sampler beside their peers
     #[arg(long, conflicts_with_all = ["no_package", "filters"])]
     learning: bool,
 }
