@@ -57,10 +57,11 @@ def sampling(seed: int) -> None:
     )
     theirs, draws = samplers.numpyro_nuts(MACHINES, seed)
     assert model.draws is not None
-    own = {name: model.draws[name].to_numpy() for name in model.weights.index}
-    gap = max(abs(own[name].mean() - draws[name].mean()) / own[name].std() for name in own)
+    own = {str(k): v.to_numpy().reshape(samplers.CHAINS, -1) for k, v in model.draws.items()}
+    names = model.weights.index
+    gap = max(abs(own[name].mean() - draws[name].mean()) / own[name].std() for name in names)
     assert gap < 0.2, f"the posterior means differ by {gap} sd"
-    ours *= 1000 / samplers.least_effective(model.to_arviz())
+    ours *= 1000 / samplers.least_effective(own)
     theirs *= 1000 / samplers.least_effective(draws)
     row("1,000 effective samples", ours, "NumPyro", theirs, 10, f"means within {gap:.2f} sd")
 

@@ -72,9 +72,9 @@ def numpyro_nuts(folder: Path, seed: int) -> tuple[float, dict[str, Any]]:
     return seconds, {name: np.asarray(each) for name, each in draws.items()}
 
 
-def least_effective(draws: Any) -> float:
+def least_effective(draws: dict[str, Any]) -> float:
     """ArviZ's bulk effective samples of the worst parameter, for both sides alike."""
     import arviz
 
-    sizes = arviz.ess(arviz.from_dict({"posterior": draws}) if isinstance(draws, dict) else draws)
-    return min(float(size.min()) for size in sizes.data_vars.values())
+    sizes = (arviz.ess(chains) for chains in draws.values())
+    return min(map(float, sizes))
