@@ -156,16 +156,8 @@ fn pass<S: Sink>(
         chain.seen.entries.check(&rows.sheet, layout, definition, are_separate)?;
     }
     slips.into_iter().for_each(|(line, message)| rows.sheet.report(Some(line), message));
-    while !has_ended && rows.sheet.next_row()? {
-        match rows.read() {
-            Ok(None) => {}
-            Ok(Some(row)) => match chain.push(row) {
-                Ok(()) => {}
-                Err(_) if may_retry => return Ok(None),
-                Err((line, message)) => rows.sheet.report(Some(line), message),
-            },
-            Err(episode) => chain.interrupt(episode),
-        }
+    if !has_ended && !stream(rows, &mut chain, may_retry)? {
+        return Ok(None);
     }
     let sheet = &mut rows.sheet;
     sheet.finish()?;
@@ -179,6 +171,24 @@ fn pass<S: Sink>(
     sheet.check()?;
     let account = account(chain.seen, sheet, layout, shape, last_clock, definition.gaps);
     Ok(Some((chain.sink, account)))
+}
+
+/// Chains the remaining rows as they come, and says whether that could be done without a retry.
+// Inside `pass`, the compiler takes this loop for a rare path, and inlines nothing into it.
+#[inline(never)]
+fn stream<S: Sink>(rows: &mut Rows, chain: &mut Chain<S>, may_retry: bool) -> Result<bool, Error> {
+    while rows.sheet.next_row()? {
+        match rows.read() {
+            Ok(None) => {}
+            Ok(Some(row)) => match chain.push(row) {
+                Ok(()) => {}
+                Err(_) if may_retry => return Ok(false),
+                Err((line, message)) => rows.sheet.report(Some(line), message),
+            },
+            Err(episode) => chain.interrupt(episode),
+        }
+    }
+    Ok(true)
 }
 
 /// Says how the table was read, wherever it could have been read another way.

@@ -17,6 +17,9 @@ use survey::Survey;
 
 use crate::{fixed, page, significant};
 
+/// Beyond this, intervals for the policy would take many times longer than the rest of the page.
+const MOST_ENTRIES_WITH_INTERVALS: usize = 200_000;
+
 /// The report on a model fitted to a problem, as one HTML file that needs no other.
 ///
 /// Long tables are cut and large maps are averaged, so its size does not grow with the problem.
@@ -55,7 +58,10 @@ fn predictions(problem: &Problem, model: &Model, agent: &Agent) -> Result<Markup
         return Ok(html! { (maps::of_types(problem, agent)?) (types::episodes(problem, agent)?) });
     }
     let survey = Survey::new(problem, agent)?;
-    let intervals = agent.policy_intervals(survey.goal).unwrap_or_default();
+    let intervals = match problem.mdp().entries() {
+        ..=MOST_ENTRIES_WITH_INTERVALS => agent.policy_intervals(survey.goal).unwrap_or_default(),
+        _ => Vec::new(),
+    };
     Ok(html! {
         (along::shares(problem, &survey, &intervals))
         (maps::maps(problem, agent, &survey))
