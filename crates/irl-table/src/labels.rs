@@ -9,6 +9,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::{Cell, limits, listed, quoted, table::check_decoded};
 
+const FEW: u32 = 32;
+const OUTLINES: usize = 256;
+
 /// A list of labels that can be searched in constant time.
 #[derive(Clone, Debug, Default)]
 pub struct Labels {
@@ -20,6 +23,8 @@ pub struct Labels {
     /// The index of each whole number that would leave `by_number` too sparse.
     by_far_number: FxHashMap<u32, u32>,
     by_text: HashTable<u32>,
+    /// A likely index for each [`outline`], while the labels are few, as actions are.
+    by_outline: Vec<u8>,
     /// The index of each whole number that is written with an exponent.
     by_value: FxHashMap<i64, u32>,
 }
@@ -115,6 +120,11 @@ impl Labels {
         let is_it = |&index: &u32| {
             &self.text.as_bytes()[span(&self.ends, index as usize)] == text.as_bytes()
         };
+        if let Some(&likely) = self.by_outline.get(outline(text))
+            && is_it(&likely.into())
+        {
+            return Some(likely.into());
+        }
         self.by_text.find(hash(text), is_it).copied()
     }
 
@@ -179,6 +189,12 @@ impl Labels {
                 if let Some(whole) = scientific_whole(label) {
                     self.by_value.entry(whole).or_insert(index);
                 }
+                if index < FEW {
+                    self.by_outline.resize(OUTLINES, index as u8);
+                    self.by_outline[outline(label)] = index as u8;
+                } else {
+                    self.by_outline.clear();
+                }
                 let Self { text, ends, by_text, .. } = self;
                 by_text.insert_unique(hash(label), index, |&index| {
                     hash(&text[span(ends, index as usize)])
@@ -229,6 +245,14 @@ pub(crate) fn nearest<'a>(
 #[inline]
 fn span(ends: &[usize], index: usize) -> Range<usize> {
     index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]
+}
+
+/// A hash of the length and the ends alone. A whole hash branches on the length, which no processor
+/// can predict from row to row.
+#[inline(always)]
+fn outline(text: &str) -> usize {
+    let end = |byte: Option<&u8>| usize::from(byte.copied().unwrap_or(0));
+    (31 * end(text.as_bytes().first()) + 7 * text.len() + end(text.as_bytes().last())) % OUTLINES
 }
 
 #[inline(always)]
