@@ -9,7 +9,7 @@ use crate::{Backdrop, ColourScale, Layout, Map, Palette, Picture, headings};
 /// More starts than this would hide the map.
 const MOST_STARTS: usize = 12;
 
-pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey) -> Markup {
+pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey, with_uncertainty: bool) -> Markup {
     let Some(positions) = positions(problem) else { return html! {} };
     let (mdp, plan) = (problem.environment().mdp, &survey.plan);
     let arrows = headings(mdp, &agent.probabilities(), &plan.policy, &positions);
@@ -33,7 +33,8 @@ pub fn maps(problem: &Problem, agent: &Agent, survey: &Survey) -> Markup {
     let [surveyed, all] = survey.goals;
     // Only a Gaussian-process model has a posterior.
     let goal = survey.goal.map(|goal| problem.state_label(goal as usize).into());
-    let posterior = agent.posterior(&PosteriorOptions { goal, ..Default::default() }).ok();
+    let options = PosteriorOptions { goal, ..Default::default() };
+    let posterior = with_uncertainty.then(|| agent.posterior(&options).ok()).flatten();
     html! {
         h2 { "Maps" }
         div.panels {

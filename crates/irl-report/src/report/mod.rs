@@ -17,7 +17,7 @@ use survey::Survey;
 
 use crate::{fixed, page, significant};
 
-/// Beyond this, intervals for the policy would take many times longer than the rest of the page.
+/// Beyond this, a linear model's uncertainty would take many times longer than the rest of the page.
 const MOST_ENTRIES_WITH_INTERVALS: usize = 200_000;
 
 /// The report on a model fitted to a problem, as one HTML file that needs no other.
@@ -58,13 +58,12 @@ fn predictions(problem: &Problem, model: &Model, agent: &Agent) -> Result<Markup
         return Ok(html! { (maps::of_types(problem, agent)?) (types::episodes(problem, agent)?) });
     }
     let survey = Survey::new(problem, agent)?;
-    let intervals = match problem.mdp().entries() {
-        ..=MOST_ENTRIES_WITH_INTERVALS => agent.policy_intervals(survey.goal).unwrap_or_default(),
-        _ => Vec::new(),
-    };
+    let is_small = problem.mdp().entries() <= MOST_ENTRIES_WITH_INTERVALS;
+    let intervals =
+        is_small.then(|| agent.policy_intervals(survey.goal).ok()).flatten().unwrap_or_default();
     Ok(html! {
         (along::shares(problem, &survey, &intervals))
-        (maps::maps(problem, agent, &survey))
+        (maps::maps(problem, agent, &survey, is_small || model.method == irl::Method::Gpirl))
         (choices::choices(problem, &survey))
         @if problem.demonstrations().is_some_and(|all| all.weighted_choices() > model.record.choices) {
             p.note { "Observed visits and choices include the episodes that were held out." }
