@@ -43,3 +43,14 @@ def test_gaps_and_a_history_survive_pickling():
     assert list(model.switching.sum(axis=1)) == pytest.approx([1, 1])
     assert model.types.dwell[1] == pytest.approx(1 / model.switching.loc[1, 2])
     assert pickle.loads(pickle.dumps(model)).to_dict() == model.to_dict()
+
+
+@pytest.mark.parametrize("as_periods", [False, True])
+def test_dates_are_no_covariate_but_still_show_a_backward_log(as_periods):
+    rows = pd.read_csv(OWNERS / "demonstrations.csv")
+    days = pd.to_datetime(rows.pop("step"), unit="D", origin="2020-01-01")
+    rows["day"] = days.dt.to_period("D") if as_periods else days
+    with pytest.raises(ValueError, match="day"):
+        irl.fit(owners(rows), types=2, vary="fee", type_shares=["day"])
+    with pytest.raises(ValueError, match="day"):
+        owners(rows[::-1])

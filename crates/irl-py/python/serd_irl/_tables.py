@@ -163,7 +163,10 @@ def _unmapped(column: pd.Series[Any], heading: object, has_step: bool) -> Cells:
     if kind in "biuf":
         return _cells(column.astype("Float64" if missing.any() else np.float64), heading)
     if is_time and not has_step:
-        return _cells(column.rank(method="dense"), heading)
+        # As text, since a number would pass for a covariate.
+        return (
+            _times(column) if kind in "Mm" else _cells(column.astype(str).where(~missing), heading)
+        )
     if isinstance(first, str | int | float | np.number | np.bool_) and (
         _FLAG.fullmatch(text(first)) or (not has_step and _TIME.fullmatch(text(first)))
     ):
