@@ -60,11 +60,12 @@ impl Conditional {
         inducing_table: Table,
         inducing: Vec<Option<usize>>,
     ) -> Result<Self, Error> {
-        let (points, inducing_points) = (kernel.points(table), kernel.points(inducing_table));
+        let is_whole = inducing.iter().copied().eq((0..table.rows).map(Some));
+        let points = kernel.points(table);
+        let inducing_points = if is_whole { points.clone() } else { kernel.points(inducing_table) };
         let factor = Cholesky::new(kernel.among(inducing_points.as_ref()).as_ref())
             .ok_or(Error::Indefinite("kernel matrix of the inducing points"))?;
         let size = inducing.len().max(256);
-        let is_whole = inducing.iter().copied().eq((0..table.rows).map(Some));
         let block = |first: usize| {
             if is_whole {
                 return Block { first, loadings: factor.lower().transpose().to_owned() };

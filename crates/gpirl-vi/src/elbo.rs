@@ -10,6 +10,7 @@
 
 use irl_dense::{Matrix, dot};
 use irl_grad::{Accuracy, Direction, Likelihood, Parameters};
+use mdp_core::Backup;
 use rand::Rng;
 use rayon::prelude::*;
 
@@ -120,12 +121,13 @@ impl<'a> Lane<'a> {
 
 impl<'a> Evidence<'a> {
     /// `parameters` must have finite values, and the likelihood a free reward for each row.
-    pub fn new(mut likelihood: Likelihood<'a>, parameters: Parameters) -> Self {
+    pub fn new(mut likelihood: Likelihood<'a>, parameters: Parameters, backup: Backup) -> Self {
         // A residual can stand for an error 1 / (1 - discount) times its size.
         let discount = likelihood.environment().mdp.discount();
         let share = if discount < 1.0 { (100.0 * (1.0 - discount)).clamp(1e-5, 1.0) } else { 1.0 };
         let (gradient, information) = (share * LOOSE.gradient, share * LOOSE.information);
-        likelihood.accuracy = Accuracy { gradient, information, ..LOOSE };
+        let values = LOOSE.values * Accuracy::slack(backup, discount);
+        likelihood.accuracy = Accuracy { values, gradient, information };
         likelihood.dynamics_gradient = false;
         Self {
             feasible: parameters.weights.clone(),

@@ -64,8 +64,14 @@ impl Input {
 
     /// `w`.
     pub(crate) fn warp(&self, x: f64) -> f64 {
-        match self.width {
-            Some(width) => self.height(width) * ((x - self.centre) / (2.0 * width)).tanh(),
+        self.warping()(x)
+    }
+
+    /// The same for many values.
+    fn warping(&self) -> impl Fn(f64) -> f64 {
+        let step = self.width.map(|width| (self.height(width), 2.0 * width));
+        move |x| match step {
+            Some((height, span)) => height * ((x - self.centre) / span).tanh(),
             None => (x - self.centre) / self.unit,
         }
     }
@@ -75,12 +81,14 @@ impl Input {
     }
 
     /// `w`, and its slopes in the warp's centre and log width.
-    fn warp_with_slopes(&self, x: f64) -> [f64; 3] {
-        let w = self.warp(x);
-        let Some(width) = self.width else { return [w, 0.0, 0.0] };
-        let height = self.height(width);
-        let by_x = (height - w * w / height) / (2.0 * width);
-        [w, -by_x, w * (1.0 - 4.0 / (height * height)) - by_x * (x - self.centre)]
+    fn warping_with_slopes(&self) -> impl Fn(f64) -> [f64; 3] {
+        let (warp, step) = (self.warping(), self.width.map(|width| (width, self.height(width))));
+        move |x| {
+            let w = warp(x);
+            let Some((width, height)) = step else { return [w, 0.0, 0.0] };
+            let by_x = (height - w * w / height) / (2.0 * width);
+            [w, -by_x, w * (1.0 - 4.0 / (height * height)) - by_x * (x - self.centre)]
+        }
     }
 }
 
@@ -208,10 +216,14 @@ impl Kernel {
 
     /// `sqrt(l_f) w_if`, with a column for each row of the table.
     pub(crate) fn points(&self, table: Table) -> Matrix {
-        Matrix::from_fn(table.columns, table.rows, |feature, row| {
-            let input = &self.inputs[feature];
-            input.precision.sqrt() * input.warp(table.row(row)[feature])
-        })
+        let mut points = Matrix::zeros(table.columns, table.rows);
+        for (feature, input) in self.inputs.iter().enumerate() {
+            let (root, warp) = (input.precision.sqrt(), input.warping());
+            for (row, x) in table.column(feature).enumerate() {
+                points[(feature, row)] = root * warp(x);
+            }
+        }
+        points
     }
 
     /// Calls `visit` for each point of `second`, with its distance `d` to the points of `first` and
@@ -319,9 +331,10 @@ impl Kernel {
         let (own, [smooth, rough]) = (entries.own, entries.parts);
         let of_input = |(feature, input): (usize, &Input)| {
             let mut slopes = [-FEATURE_NOISE * input.precision * smooth, 0.0, 0.0];
+            let warp = input.warping_with_slopes();
             for (row, x) in table.column(feature).enumerate() {
                 let by_w = input.precision.sqrt() * entries.points[(feature, row)];
-                let [w, by_centre, by_log_width] = input.warp_with_slopes(x);
+                let [w, by_centre, by_log_width] = warp(x);
                 slopes[0] += by_w * w / 2.0;
                 slopes[1] += by_w * by_centre;
                 slopes[2] += by_w * by_log_width;

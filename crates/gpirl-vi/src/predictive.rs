@@ -77,8 +77,8 @@ impl Sum {
 
     fn add(&mut self, count: usize, logs: impl Iterator<Item = f64>) {
         self.count += count;
-        for (sum, log) in self.logs.iter_mut().zip(logs).filter(|(_, log)| log.is_finite()) {
-            *sum = sum.max(log) + (-(*sum - log).abs()).exp().ln_1p();
+        for (sum, log) in self.logs.iter_mut().zip(logs) {
+            *sum = irl_kernels::log_sum([*sum, log].into_iter());
         }
     }
 }

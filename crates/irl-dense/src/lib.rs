@@ -75,7 +75,7 @@ pub fn add_multiple(sum: &mut [f64], scale: f64, x: &[f64]) {
 /// `x . y`.
 #[inline]
 pub fn dot(x: &[f64], y: &[f64]) -> f64 {
-    x.iter().zip(y).map(|(x, y)| x * y).sum()
+    irl_kernels::weighted_sum::<1>(&x[..x.len().min(y.len())], y.as_chunks().0)[0]
 }
 
 /// The eigenvalues of a symmetric matrix in ascending order, and its eigenvectors as columns.

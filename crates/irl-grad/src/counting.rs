@@ -30,8 +30,11 @@ impl Environment<'_> {
     /// The imagined steps to add to each outcome, by model. Empty if the dynamics are known.
     pub fn pseudo_counts(&self, demonstrations: &Demonstrations) -> Vec<f64> {
         let Some(models) = self.dynamics.models() else { return Vec::new() };
-        let counts = models.counts(self.mdp, demonstrations);
-        let widest = models.ranges().map(|outcomes| outcomes.len()).max().unwrap_or(0) as f64;
+        let widest = models.ranges().map(|outcomes| outcomes.len()).max().unwrap_or(0);
+        if widest <= FEW_OUTCOMES {
+            return vec![1.0; models.models()];
+        }
+        let (counts, widest) = (models.counts(self.mdp, demonstrations), widest as f64);
         let next = |&total: &f64| (total < widest).then_some(RUNG * total);
         let totals = std::iter::successors(Some(LEAST_TOTAL), next);
         let scored = totals.map(|total| (total, evidence(models, &counts, total)));
@@ -54,6 +57,9 @@ impl Environment<'_> {
             return Err(Error::Setting(cause.into()));
         }
         let Some(models) = self.dynamics.models() else { return Ok(Vec::new()) };
+        if smoothing == 0.0 {
+            return Ok(models.m_estimate(self.mdp, demonstrations, 0.0));
+        }
         let mut pseudo_counts = self.pseudo_counts(demonstrations);
         pseudo_counts.iter_mut().for_each(|count| *count *= smoothing);
         Ok(models.m_estimate_by_model(self.mdp, demonstrations, &pseudo_counts))

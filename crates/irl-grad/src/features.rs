@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use irl_dense::View;
+use irl_kernels::{add_rows, weigh_rows};
 use mdp_core::{Error, Mdp};
 use rayon::prelude::*;
 
@@ -164,8 +164,7 @@ impl Features {
         let (weights, varying) = &self.set_varying_apart(weights);
         let (mut rewards, rows) = (vec![0.0; self.rows], BLOCK.div_ceil(self.columns.max(1)));
         rewards.par_chunks_mut(rows).enumerate().for_each(|(block, rewards)| {
-            let part = table.subrows(block * rows, rewards.len());
-            rewards.copy_from_slice(&irl_dense::apply(part, weights));
+            weigh_rows(&table[block * rows * self.columns..], weights, rewards);
         });
         rewards.extend(varying);
         rewards
@@ -222,7 +221,8 @@ impl Features {
     /// Each feature summed over rows, weighted by `amounts`: the transpose of [`row_rewards`](Self::row_rewards).
     pub fn row_totals(&self, amounts: &[f64]) -> Vec<f64> {
         let Some(table) = self.view() else { return amounts.to_vec() };
-        let mut totals = irl_dense::apply(table.transpose(), &amounts[..self.rows]);
+        let mut totals = vec![0.0; self.columns];
+        add_rows(table, &amounts[..self.rows], &mut totals);
         for (index, &column) in self.varying_columns().iter().enumerate() {
             totals[column] = amounts.get(self.rows + index).copied().unwrap_or(0.0);
         }
@@ -234,9 +234,8 @@ impl Features {
         Self { cluster: None, ..self.clone() }
     }
 
-    fn view(&self) -> Option<View<'_>> {
-        let table = self.table().filter(|_| self.cluster.is_none());
-        table.map(|table| View::from_row_major_slice(table, self.rows, self.columns))
+    fn view(&self) -> Option<&[f64]> {
+        self.table().filter(|_| self.cluster.is_none())
     }
 }
 

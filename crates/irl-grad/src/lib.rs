@@ -27,7 +27,7 @@ pub use parameters::{Direction, Environment, Parameters};
 pub use planner::{
     Accuracy, Effort, Information, Introduction, LogLikelihood, Planner, Reply, Request, Workers,
 };
-pub use policy::{Boltzmann, Choice, Expert, Lapse, PolicyMap};
+pub use policy::{Boltzmann, BuiltIn, Choice, Expert, Lapse, PolicyMap};
 pub use primitives::Primitives;
 pub use q_gradient::{Perturbation, QGradient};
 pub use variation::Variation;

@@ -7,12 +7,13 @@
 //!
 //! The temperature enters through `dz = (dQ - Q dlog T) / T`, so no map has to know of it.
 
-use std::{fmt::Debug, sync::Arc};
+use std::{fmt::Debug, ops::Range, sync::Arc};
 
 use irl_dense::{add_multiple, dot};
-use irl_kernels::exp_in_place;
+use irl_kernels::{LANES, exp_in_place, greatest, ln_in_place, total, unrolled};
 use mdp_core::{Backup, Mdp};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::{Parameters, Scale};
 
@@ -37,8 +38,25 @@ pub trait PolicyMap: Debug + Send + Sync {
         Vec::new()
     }
 
+    /// Which of this crate's maps it is. Code cannot be sent, so workers can use no other.
+    fn built_in(&self) -> Option<BuiltIn> {
+        None
+    }
+
     /// Writes the log-probability of each action, given `z = Q / T`.
     fn log_probabilities(&self, z: &[f64], parameters: &[f64], output: &mut [f64]);
+
+    /// The same for many states, whose actions stand one after another in `z` and stop at `ends`.
+    /// Returns the log-probabilities, and the probabilities.
+    fn policies(&self, z: &[f64], ends: &[usize], parameters: &[f64]) -> [Vec<f64>; 2] {
+        let mut logs = vec![0.0; z.len()];
+        for own in runs(ends) {
+            self.log_probabilities(&z[own.clone()], parameters, &mut logs[own]);
+        }
+        let mut probabilities = logs.clone();
+        exp_in_place(&mut probabilities);
+        [logs, probabilities]
+    }
 
     /// Adds the gradient of `sum over a of counts(a) log pi(a)` to `by_z` and `by_parameter`.
     fn gradient(&self, choice: Choice, counts: &[f64], by_z: &mut [f64], by_parameter: &mut [f64]);
@@ -66,11 +84,28 @@ pub trait PolicyMap: Debug + Send + Sync {
     }
 }
 
+/// One of this crate's policy maps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BuiltIn {
+    /// [`Boltzmann`].
+    Boltzmann,
+    /// [`Lapse`].
+    Lapse,
+}
+
+fn runs(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
+    ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
+}
+
 /// The softmax of `Q / T`.
 #[derive(Clone, Copy, Debug)]
 pub struct Boltzmann;
 
 impl PolicyMap for Boltzmann {
+    fn built_in(&self) -> Option<BuiltIn> {
+        Some(BuiltIn::Boltzmann)
+    }
+
     fn log_probabilities(&self, z: &[f64], _: &[f64], output: &mut [f64]) {
         let highest = z.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         output.iter_mut().zip(z).for_each(|(output, z)| *output = z - highest);
@@ -79,17 +114,48 @@ impl PolicyMap for Boltzmann {
         output.iter_mut().zip(z).for_each(|(output, z)| *output = z - highest - log_total);
     }
 
+    /// One state's few actions would not fill a vector, so exponentials and logarithms wait for all.
+    fn policies(&self, z: &[f64], ends: &[usize], _: &[f64]) -> [Vec<f64>; 2] {
+        let mut logs = z.to_vec();
+        for own in runs(ends) {
+            let highest = greatest(&z[own.clone()]);
+            logs[own].iter_mut().for_each(|log| *log -= highest);
+        }
+        let mut odds = logs.clone();
+        exp_in_place(&mut odds);
+        let normalise = |own: Range<usize>| {
+            let sum = total(&odds[own.clone()]);
+            let share = sum.recip();
+            odds[own].iter_mut().for_each(|odds| *odds *= share);
+            sum
+        };
+        let mut sums: Vec<f64> = runs(ends).map(normalise).collect();
+        ln_in_place(&mut sums);
+        for (own, log_sum) in runs(ends).zip(sums) {
+            logs[own].iter_mut().for_each(|log| *log -= log_sum);
+        }
+        [logs, odds]
+    }
+
     fn gradient(&self, choice: Choice, counts: &[f64], by_z: &mut [f64], _: &mut [f64]) {
         add_multiple(by_z, 1.0, counts);
         add_multiple(by_z, -counts.iter().sum::<f64>(), choice.probabilities);
     }
 
     fn differentiate(&self, choice: Choice, changes: &mut [f64], _: &[f64]) {
-        let mut mean = vec![0.0; changes.len() / choice.z.len()];
-        for (row, &probability) in changes.chunks_exact(mean.len()).zip(choice.probabilities) {
-            add_multiple(&mut mean, probability, row);
-        }
-        changes.chunks_exact_mut(mean.len()).for_each(|row| add_multiple(row, -1.0, &mean));
+        let width = changes.len() / choice.z.len();
+        let (mut few, mut many) = ([0.0; LANES], vec![0.0; if width > LANES { width } else { 0 }]);
+        unrolled(
+            width,
+            #[inline(always)]
+            |width| {
+                let mean = few.get_mut(..width).unwrap_or(&mut many);
+                for (row, &probability) in changes.chunks_exact(width).zip(choice.probabilities) {
+                    add_multiple(mean, probability, row);
+                }
+                changes.chunks_exact_mut(width).for_each(|row| add_multiple(row, -1.0, mean));
+            },
+        );
     }
 }
 
@@ -110,6 +176,10 @@ impl Lapse {
 }
 
 impl PolicyMap for Lapse {
+    fn built_in(&self) -> Option<BuiltIn> {
+        Some(BuiltIn::Lapse)
+    }
+
     fn start(&self) -> Vec<f64> {
         vec![Self::logit(0.05)]
     }
@@ -159,7 +229,7 @@ impl Expert {
 
     /// The probability of each pair. Pairs without a finite `q` get none.
     pub fn policy(&self, mdp: &Mdp, q: &[f64], parameters: &Parameters) -> Vec<f64> {
-        let mut policy = vec![f64::NEG_INFINITY; mdp.pairs()];
+        let mut policy = vec![0.0; mdp.pairs()];
         let (mut blocks, mut rest) = (Vec::new(), &mut policy[..]);
         for first in (0..mdp.states()).step_by(BLOCK) {
             let states = first..mdp.states().min(first + BLOCK);
@@ -168,20 +238,19 @@ impl Expert {
         }
         let scales = parameters.scales.factors();
         blocks.into_par_iter().for_each(|(states, policy)| {
-            let first = mdp.pairs_of(states.start).start;
-            let (mut z, mut logs) = (Vec::new(), Vec::new());
-            for state in states {
-                let open = || mdp.pairs_of(state).filter(|&pair| q[pair].is_finite());
+            let (mut z, mut ends) = (Vec::with_capacity(policy.len()), Vec::with_capacity(BLOCK));
+            for state in states.clone() {
                 let temperature = parameters.temperature * Scale::of(mdp, &scales, state).0;
-                z.clear();
-                z.extend(open().map(|pair| q[pair] / temperature));
-                logs.resize(z.len(), 0.0);
-                if !z.is_empty() {
-                    self.policy_map.log_probabilities(&z, &parameters.policy, &mut logs);
+                let open = q[mdp.pairs_of(state)].iter().filter(|q| q.is_finite());
+                z.extend(open.map(|q| q / temperature));
+                if z.len() > ends.last().copied().unwrap_or(0) {
+                    ends.push(z.len());
                 }
-                open().zip(&logs).for_each(|(pair, &log)| policy[pair - first] = log);
             }
-            exp_in_place(policy);
+            let [_, of_open] = self.policy_map.policies(&z, &ends, &parameters.policy);
+            let open =
+                policy.iter_mut().zip(&q[mdp.pairs_in(states)]).filter(|(_, q)| q.is_finite());
+            open.zip(of_open).for_each(|((probability, _), own)| *probability = own);
         });
         policy
     }

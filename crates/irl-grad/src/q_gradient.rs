@@ -143,10 +143,18 @@ impl QGradient<'_> {
             return Ok(self.changes_by_period(change, Vec::new(), pairs));
         }
         let values = self.solve(change, system, tolerance)?;
-        Ok(match self.environment.mdp.is_factored() {
-            true => self.changes_by_period(change, values, pairs),
-            false => self.of_pairs(change, &values, pairs),
-        })
+        if self.environment.mdp.is_factored() {
+            return Ok(self.changes_by_period(change, values, pairs));
+        }
+        let Some(expected) = system.shared_expectations(&values) else {
+            return Ok(self.of_pairs(change, &values, pairs));
+        };
+        let of_pair = |&pair: &u32| {
+            let mut total = self.immediate(change, pair as usize);
+            add_scaled(&mut total, self.discount, &expected(pair as usize));
+            total
+        };
+        Ok(pairs.iter().map(of_pair).collect())
     }
 
     /// `dv` by state, by iterating the fixed point from `values` until no number moves by more than
@@ -231,7 +239,7 @@ impl QGradient<'_> {
         if self.goes_by_period() {
             return Ok(self.adjoint_by_period(pairs, slopes, Vec::new(), effort));
         }
-        let mut flow = self.arrivals(pairs, slopes);
+        let mut flow = self.arrivals(system, pairs, slopes);
         system.solve_transposed(&mut flow, effort.accuracy.gradient)?;
         if mdp.is_factored() {
             return Ok(self.adjoint_by_period(pairs, slopes, flow, effort));
@@ -300,9 +308,9 @@ impl QGradient<'_> {
     }
 
     /// `discount * P' amounts`.
-    pub(crate) fn arrivals(&self, pairs: &[u32], amounts: &[f64]) -> Vec<f64> {
+    pub(crate) fn arrivals(&self, system: &System, pairs: &[u32], amounts: &[f64]) -> Vec<f64> {
         let discounted = |(&pair, amount): (&u32, &f64)| (pair as usize, self.discount * amount);
-        self.environment.mdp.arrivals(self.probabilities, pairs.iter().zip(amounts).map(discounted))
+        system.arrivals(self.probabilities, pairs.iter().zip(amounts).map(discounted))
     }
 
     /// An open pair reaches a dead state only with probability zero, which must not give NaN.

@@ -51,7 +51,7 @@ pub(crate) fn refit<T: Target>(
     let climb = |chosen: &[f64], mut start: Values| {
         let Some(target) = posterior.target.resample(chosen, &mut start) else { return Ok(None) };
         let (layout, seed) = (posterior.layout.clone(), posterior.seed);
-        let mut replicate = LogPosterior { target, layout, last_curvature: None, seed };
+        let mut replicate = LogPosterior::laid_out(target, layout, seed);
         let x = replicate.layout.coordinates(&start);
         replicate.layout.set_start(start);
         let optimum = T::Error::if_feasible(ascend(&mut replicate, x, &ascent, UNWATCHED))?;

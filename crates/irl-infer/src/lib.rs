@@ -24,6 +24,7 @@ pub use block::{Block, InvalidBlock, Role, Transform, Values};
 pub use bootstrap::{FEWEST_EPISODES, FEWEST_REPLICATES};
 pub use estimates::{COVERAGE, Estimates, Interval, Spread};
 pub use fit::{Errors, Finding, Fit, Options, conclude, fit};
+use irl_kernels::random_stream;
 pub use layout::{Layout, Parameter};
 pub use posterior::LogPosterior;
 pub use prior::Prior;
@@ -32,10 +33,3 @@ pub use sampling::{CHAINS, Chains, Diagnostics, FEWEST_DRAWS, sample};
 pub use search::search;
 pub use spread::choose_spread;
 pub use target::{Episode, Evidence, Hints, Infeasible, Information, Target, TargetError};
-
-/// A generator for one of the independent streams of a seed.
-fn random_stream(seed: u64, stream: u64) -> rand::rngs::ChaCha8Rng {
-    let mut rng = <rand::rngs::ChaCha8Rng as rand::SeedableRng>::seed_from_u64(seed);
-    rng.set_stream(stream);
-    rng
-}

@@ -11,6 +11,8 @@ const DIAGONAL_SAMPLES: u64 = 8;
 const LEAST_DIAGONAL: f64 = 0.01;
 /// The relative accuracy of a Fisher matrix that only guides steps.
 const ROUGH: f64 = 1e-3;
+/// With more coordinates, a Fisher matrix costs too much to be formed at a point that may be refused.
+const MOST_FORESEEN: usize = 16;
 
 /// A log-posterior, as a function of free coordinates.
 #[derive(Clone, Debug)]
@@ -22,6 +24,9 @@ pub struct LogPosterior<T> {
     /// The last dense curvature, which is from near the last maximum.
     pub(crate) last_curvature: Option<Matrix>,
     pub(crate) seed: u64,
+    expects_curvature: bool,
+    /// The last point evaluated and its Fisher matrix, if that came with the slopes.
+    foreseen: Option<(Vec<f64>, Matrix)>,
 }
 
 impl<T: Target> LogPosterior<T> {
@@ -29,7 +34,18 @@ impl<T: Target> LogPosterior<T> {
     pub fn new(target: T, blocks: Vec<Block>, seed: u64) -> Self {
         let mut layout = Layout::new(blocks);
         widening::admit_start(&mut layout);
-        Self { target, layout, last_curvature: None, seed }
+        Self::laid_out(target, layout, seed)
+    }
+
+    pub(crate) fn laid_out(target: T, layout: Layout, seed: u64) -> Self {
+        Self {
+            target,
+            layout,
+            last_curvature: None,
+            seed,
+            expects_curvature: false,
+            foreseen: None,
+        }
     }
 
     /// The objective, without the cost of its gradient.
@@ -81,6 +97,30 @@ impl<T: Target> LogPosterior<T> {
             false => items.into_iter().map(|item| task(self, item)).collect(),
         }
     }
+
+    /// The same, but this objective then goes on from the copy whose output has the highest `score`.
+    pub(crate) fn for_each_keeping<Item: Send, Output: Send>(
+        &mut self,
+        items: Vec<Item>,
+        task: impl Fn(&mut Self, Item) -> Output + Sync,
+        score: impl Fn(&Output) -> f64 + Sync,
+    ) -> Vec<Output> {
+        if !self.target.hints().is_light {
+            return self.for_each(items, task);
+        }
+        let run = |item| {
+            let mut copy = self.clone();
+            let output = task(&mut copy, item);
+            (score(&output), copy, vec![output])
+        };
+        let best = items.into_par_iter().map(run).reduce_with(|mut best, mut later| {
+            best.2.append(&mut later.2);
+            if later.0 > best.0 { (later.0, later.1, best.2) } else { best }
+        });
+        let Some((_, copy, outputs)) = best else { return Vec::new() };
+        *self = copy;
+        outputs
+    }
 }
 
 impl<T: Target> Objective for LogPosterior<T> {
@@ -88,8 +128,22 @@ impl<T: Target> Objective for LogPosterior<T> {
 
     fn evaluate(&mut self, x: &[f64]) -> Result<(f64, Vec<f64>), T::Error> {
         let at = self.layout.values(x);
-        let (log_likelihood, slopes) = self.target.gradient(&at)?;
-        let mut gradient = self.layout.pull_back(&at, &slopes, x.len());
+        let is_small = (1..=MOST_FORESEEN.min(self.dense_count())).contains(&x.len());
+        let known = match std::mem::take(&mut self.expects_curvature) && is_small {
+            true => {
+                let directions = self.layout.directions(&at, x.len());
+                self.target.value_and_information(&at, &directions, ROUGH)?
+            }
+            false => None,
+        };
+        self.foreseen = known.as_ref().map(|(_, known)| (x.to_vec(), known.fisher()));
+        let (log_likelihood, mut gradient) = match known {
+            Some((value, known)) => (value, known.slopes),
+            None => {
+                let (value, slopes) = self.target.gradient(&at)?;
+                (value, self.layout.pull_back(&at, &slopes, x.len()))
+            }
+        };
         Ok((log_likelihood + self.layout.log_prior(x, &at, &mut gradient), gradient))
     }
 
@@ -97,7 +151,10 @@ impl<T: Target> Objective for LogPosterior<T> {
         let (at, dense) = (self.layout.values(x), self.dense_count());
         let (mut matrix, mut diagonal) = self.layout.prior_curvature(&at, dense, x.len());
         if dense > 0 {
-            let fisher = self.information(&at, dense, ROUGH, false)?.fisher();
+            let fisher = match self.foreseen.take() {
+                Some((there, fisher)) if there == x => fisher,
+                _ => self.information(&at, dense, ROUGH, false)?.fisher(),
+            };
             irl_dense::add(&mut matrix, fisher.as_ref());
             self.last_curvature = Some(matrix.clone());
         }
@@ -118,5 +175,9 @@ impl<T: Target> Objective for LogPosterior<T> {
 
     fn expect_gain(&mut self, gain: f64) {
         self.target.expect_gain(gain);
+    }
+
+    fn expect_curvature(&mut self) {
+        self.expects_curvature = true;
     }
 }

@@ -36,6 +36,17 @@ pub trait Target: Clone + Send + Sync {
         self.information(at, directions, tolerance, false)
     }
 
+    /// The log-likelihood with its [`information`](Self::information), if one pass gives both. A
+    /// step that needs a new curvature then takes its slopes from there, and needs no gradient.
+    fn value_and_information(
+        &mut self,
+        _at: &Values,
+        _directions: &[Values],
+        _tolerance: f64,
+    ) -> Result<Option<(f64, Information)>, Self::Error> {
+        Ok(None)
+    }
+
     /// The log-likelihood alone.
     fn value(&mut self, at: &Values) -> Result<f64, Self::Error> {
         Ok(self.gradient(at)?.0)

@@ -115,8 +115,8 @@ fn climb_freely<T: Target>(
     freed: &[usize],
     monitor: Monitor,
 ) -> Result<Inspection, T::Error> {
-    let free =
-        &mut LogPosterior { layout: posterior.layout.without_weak(freed), ..posterior.clone() };
+    let free = &mut posterior.clone();
+    free.layout = posterior.layout.without_weak(freed);
     let ascent = Ascent { kinked: free.target.hints().kinked, ..FREE_ASCENT };
     let optimum: Optimum = ascend(free, x, &ascent, monitor)?;
     Inspection::new(free, optimum, Errors::None)

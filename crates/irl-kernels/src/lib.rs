@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod elementary;
+mod random;
 
 pub use elementary::{exp, ln};
+pub use random::random_stream;
 
 /// How many right-hand sides a linear solve carries at once.
 pub const LANES: usize = 8;
@@ -139,6 +141,12 @@ pub fn greatest(numbers: &[f64]) -> f64 {
     reduce(numbers, f64::NEG_INFINITY, larger)
 }
 
+/// The logarithm of the sum of the exponentials of some numbers, which may be minus infinity.
+pub fn log_sum(logs: impl Iterator<Item = f64>) -> f64 {
+    let add = |a: f64, b: f64| a.max(b) + (-(a - b).abs()).exp().ln_1p();
+    logs.filter(|log| log.is_finite()).reduce(add).unwrap_or(f64::NEG_INFINITY)
+}
+
 /// `a.max(b)` in one instruction. It is `a` if either is NaN.
 #[inline(always)]
 pub fn larger(a: f64, b: f64) -> f64 {
@@ -160,6 +168,43 @@ pub fn unrolled<T>(width: usize, work: impl FnOnce(usize) -> T) -> T {
         8 => work(8),
         _ => work(width),
     }
+}
+
+/// `table weights`, for as many rows as `products` has. The table is indexed `[row, column]`.
+pub fn weigh_rows(table: &[f64], weights: &[f64], products: &mut [f64]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            unrolled(
+                weights.len(),
+                #[inline(always)]
+                |width| {
+                    for (product, row) in products.iter_mut().zip(table.chunks_exact(width.max(1)))
+                    {
+                        *product = weighted_sum::<1>(&weights[..width], row.as_chunks().0)[0];
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// Adds `table' amounts` to `totals`.
+pub fn add_rows(table: &[f64], amounts: &[f64], totals: &mut [f64]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            unrolled(
+                totals.len(),
+                #[inline(always)]
+                |width| {
+                    for (amount, row) in amounts.iter().zip(table.chunks_exact(width.max(1))) {
+                        totals[..width].iter_mut().zip(row).for_each(|(sum, x)| *sum += amount * x);
+                    }
+                },
+            );
+        },
+    );
 }
 
 /// Replaces each number, which must be finite and at least 1, by its logarithm.

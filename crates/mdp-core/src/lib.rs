@@ -31,12 +31,13 @@ pub use factored::{
     Chance, ChanceModel, Expectation, Law, Move, Places, Reached, Rules, Space, SpaceError, Staged,
     Variable,
 };
+pub use irl_kernels::random_stream;
 pub use linear::{Singular, System};
 pub use long_run::LongRun;
 pub use mdp::{Mdp, MdpBuilder};
 pub use moves::Draw;
 pub use routes::{Bundle, Routes};
-pub use simulate::{random_stream, simulate};
+pub use simulate::simulate;
 pub use solver::{
     Backup, Method, Solution, SolveStatus, Solver, TOLERANCE, Task, Unsolved, Work, solve,
 };

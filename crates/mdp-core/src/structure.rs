@@ -18,6 +18,15 @@ pub(crate) struct Adjacency {
 }
 
 impl Adjacency {
+    pub fn of_lists<'a>(lists: impl Iterator<Item = &'a [u32]>) -> Self {
+        let mut all = Self { starts: vec![0], states: Vec::new() };
+        for list in lists {
+            all.states.extend_from_slice(list);
+            all.starts.push(all.states.len() as u32);
+        }
+        all
+    }
+
     #[inline]
     pub fn of(&self, state: usize) -> &[u32] {
         &self.states[self.starts[state] as usize..self.starts[state + 1] as usize]
@@ -91,6 +100,27 @@ impl Adjacency {
         let all = (0..components.starts.len() - 1).map(|at| components.of(at));
         all.filter(is_closed).map(|members| members.iter().rev().copied().collect()).collect()
     }
+
+    /// Whether some state leads to two components that no edge leaves, and that pass `is_trap`.
+    pub fn forks_into_traps(&self, is_trap: impl Fn(usize) -> bool) -> bool {
+        let components = self.components(0..self.starts.len() as u32 - 1);
+        // For each state of an earlier component, the one trap that it leads to, if any.
+        let mut fates: Vec<Option<Option<usize>>> = vec![None; components.states.len()];
+        for component in 0..components.starts.len() - 1 {
+            let members = components.of(component);
+            let edges = members.iter().flat_map(|&state| self.of(state as usize));
+            let mut exits = edges.filter_map(|&next| fates[next as usize]).peekable();
+            let is_closed = exits.peek().is_none();
+            let mut traps = exits.flatten();
+            let fate = traps.next();
+            if traps.any(|other| Some(other) != fate) {
+                return true;
+            }
+            let fate = fate.or((is_closed && is_trap(members[0] as usize)).then_some(component));
+            members.iter().for_each(|&state| fates[state as usize] = Some(fate));
+        }
+        false
+    }
 }
 
 /// Where each bucket ends when `keys` are sorted into `buckets`, and then the total.
@@ -124,7 +154,7 @@ pub(crate) struct Structure {
     overlap: OnceLock<bool>,
     network: OnceLock<Network>,
     acyclic: OnceLock<bool>,
-    traps: OnceLock<usize>,
+    traps: OnceLock<bool>,
     well_mixed: OnceLock<bool>,
     workspace: Workspace,
 }
@@ -143,7 +173,7 @@ impl Mdp {
 
     /// The successors of all of a state's actions, with repeats.
     #[inline]
-    pub(crate) fn successors_of_state(&self, state: usize) -> &[u32] {
+    pub fn successors_of_state(&self, state: usize) -> &[u32] {
         &self.successors[self.entries_in(state..state + 1)]
     }
 
@@ -229,27 +259,41 @@ impl Mdp {
         self.structure.network.get_or_init(|| Network::new(self))
     }
 
-    /// The number of sets of states in which an episode, once there, goes on for ever whatever it does.
-    pub fn traps(&self) -> usize {
+    /// Whether some state can lead to two *traps*: sets of states in which an episode, once there,
+    /// goes on for ever whatever it does.
+    pub fn has_rival_traps(&self) -> bool {
         *self.structure.traps.get_or_init(|| {
             if self.is_factored() {
-                return self.factored_traps();
+                return self.has_rival_factored_traps();
             }
             if !self.parts().is_empty() {
-                return self.parts().iter().map(|part| part.mdp.traps()).sum();
+                return self.parts().iter().any(|part| part.mdp.has_rival_traps());
             }
-            // In a dense model every state leads to the first, which is quick to see.
-            let lists = &self.neighbours().lists;
-            let leads_to = |hub: usize| {
-                (0..self.states())
-                    .all(|state| state == hub || lists.of(state).contains(&(hub as u32)))
-            };
-            if !self.is_terminal(0) && leads_to(0) {
-                return 1;
-            }
-            let closed = lists.closed_components();
-            closed.iter().filter(|states| !self.is_terminal(states[0] as usize)).count()
+            !self.all_lead_to_one()
+                && self.neighbours().lists.forks_into_traps(|state| !self.is_terminal(state))
         })
+    }
+
+    /// Whether a few passes show that every state can lead to one hub. That is far quicker than finding
+    /// the components, and is enough for most lines, and for most models that mix.
+    fn all_lead_to_one(&self) -> bool {
+        const PASSES: usize = 4;
+        let mut hub = self.states() / 2;
+        for step in 0..16 {
+            let next = self.successors_of_state(hub);
+            hub = next.get(step * 7 % next.len().max(1)).map_or(hub, |&next| next as usize);
+        }
+        let (mut leads, mut left) = (vec![false; self.states()], Vec::from_iter(0..self.states()));
+        leads[hub] = true;
+        for _ in 0..PASSES {
+            left.retain(|&state| {
+                let mut successors = self.successors_of_state(state).iter();
+                leads[state] = leads[state] || successors.any(|&next| leads[next as usize]);
+                !leads[state]
+            });
+            left.reverse();
+        }
+        left.is_empty()
     }
 
     /// Whether every step leads to a later state, as in an unrolled model.

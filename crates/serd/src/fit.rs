@@ -85,12 +85,11 @@ fn report(
     fit: irl_infer::Fit,
     work: Work,
 ) -> Result<Fit, Error> {
-    let Subject { environment, demonstrations, settings } = subject;
+    let Subject { environment, settings, .. } = subject;
     let irl_infer::Fit { status, optimum, mut estimates, findings } = fit;
     target.expect_gain(0.0);
     let primitives = target.specification.primitives(&estimates.values);
-    let log_likelihood =
-        target.planner.log_likelihood(&primitives, demonstrations.step_counts())?;
+    let log_likelihood = target.log_likelihood(&estimates.values)?;
 
     let is_tabular = environment.features.is_tabular();
     let has_free_level = subject.has_free_level();

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use irl_grad::{Accuracy, Environment, Error, Planner, Primitives};
+use irl_grad::{Accuracy, Environment, Error, LogLikelihood, Planner, Primitives};
 use irl_infer::{Block, Episode, Evidence, Hints, Information, LogPosterior, Target, Values};
 use mdp_core::{Backup, Demonstrations, random_stream};
 use rand::RngExt;
@@ -11,7 +11,7 @@ use crate::{
     DynamicsFit,
     blocks::{DYNAMICS, HIGHEST_DISCOUNT, Recipe},
     specification::Specification,
-    starts::{far_effects, lower_discounts},
+    starts::start_count,
 };
 
 /// The most parameters that a whole Fisher matrix is formed for.
@@ -23,7 +23,8 @@ const MOST_DENSE_CELLS: usize = 100_000_000;
 const MOST_FEATURE_CELLS: usize = 400_000_000;
 /// The length of episode that the usual accuracies are meant for.
 const USUAL_HORIZON: f64 = 100.0;
-const MOST_COPIED_ENTRIES: usize = 8_000_000;
+/// Past this size, no second copy of a solution is held.
+pub(crate) const MOST_COPIED_ENTRIES: usize = 8_000_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct OneExpert<'a> {
@@ -39,6 +40,8 @@ pub(crate) struct OneExpert<'a> {
     /// How much tighter linear solves must be, since their error is the residual times the horizon.
     tightening: f64,
     choices: f64,
+    /// The last point whose information was found from exact values, and its log-likelihood.
+    inspected: Option<(Values, LogLikelihood)>,
 }
 
 impl<'a> OneExpert<'a> {
@@ -64,13 +67,14 @@ impl<'a> OneExpert<'a> {
                 .filter(|_| is_counted)
                 .map(|block| (block, settings.prior.smoothing())),
             hints: hints(recipe),
-            slack: value_slack(settings.expert.backup, recipe.discount),
+            slack: Accuracy::slack(settings.expert.backup, recipe.discount),
             tightening: tightening(if settings.learn_discount {
                 HIGHEST_DISCOUNT
             } else {
                 recipe.discount
             }),
             choices: demonstrations.weighted_choices(),
+            inspected: None,
         };
         Ok(LogPosterior::new(target, blocks, settings.seed))
     }
@@ -79,7 +83,7 @@ impl<'a> OneExpert<'a> {
     pub fn specified(&self, specification: Arc<Specification>) -> Self {
         let dynamics = specification.parts.iter().position(|part| part.block().name == DYNAMICS);
         let counted = dynamics.zip(self.counted).map(|(block, (_, smoothing))| (block, smoothing));
-        Self { specification, counted, ..self.clone() }
+        Self { specification, counted, inspected: None, ..self.clone() }
     }
 
     /// What steps with these `weights` know about `count` directions.
@@ -103,6 +107,35 @@ impl<'a> OneExpert<'a> {
         )
     }
 
+    /// The same for the demonstrations as they were counted.
+    fn along(
+        &mut self,
+        at: &Values,
+        directions: &[Values],
+        tolerance: f64,
+        with_scores: bool,
+    ) -> Result<irl_grad::Information, Error> {
+        let (counts, direction) = (self.counts().to_vec(), |at: usize| directions[at].clone());
+        let known =
+            self.push_forward(at, &counts, directions.len(), &direction, tolerance, with_scores)?;
+        Ok(self.noted(at, known))
+    }
+
+    fn noted(&mut self, at: &Values, known: irl_grad::Information) -> irl_grad::Information {
+        let is_exact = self.planner.effort.accuracy.values <= Accuracy::default().values;
+        self.inspected = is_exact.then(|| (at.clone(), known.log_likelihood));
+        known
+    }
+
+    /// Both parts of the log-likelihood. Goals that keep no solutions would be solved again for it.
+    pub fn log_likelihood(&mut self, at: &Values) -> Result<LogLikelihood, Error> {
+        if let Some((_, known)) = self.inspected.as_ref().filter(|(there, _)| there == at) {
+            return Ok(*known);
+        }
+        let primitives = self.specification.primitives(at);
+        self.planner.log_likelihood(&primitives, self.demonstrations.step_counts())
+    }
+
     /// Sets random slopes whose covariance is the Fisher matrix of the transitions.
     pub fn sample_transitions(&self, primitives: &Primitives, seed: u64, slopes: &mut Primitives) {
         let Environment { mdp, dynamics, .. } = self.planner.environment();
@@ -120,38 +153,11 @@ impl<'a> OneExpert<'a> {
     }
 }
 
-/// The bound on the values is their residual times the horizon. After a Newton step, the differences
-/// that choices see are as exact as the residual itself. After sweeps they are not.
-fn value_slack(backup: Backup, discount: f64) -> f64 {
-    if backup == Backup::Soft && discount < 1.0 {
-        (1.0 - discount).recip().min(USUAL_HORIZON)
-    } else {
-        1.0
-    }
-}
-
 /// The share of the usual residual that linear solves may leave, down to what `f64` can reach.
 fn tightening(discount: f64) -> f64 {
     const UNDISCOUNTED_HORIZON: f64 = 1e5;
     let horizon = if discount < 1.0 { (1.0 - discount).recip() } else { UNDISCOUNTED_HORIZON };
     (USUAL_HORIZON / horizon).clamp(1e-5, 1.0)
-}
-
-/// The most starts to try. A large model has many small kinks, which add up to a smooth objective.
-pub(crate) fn start_count(recipe: &Recipe) -> usize {
-    let Recipe { environment, demonstrations, settings, .. } = *recipe;
-    let has_one_maximum = settings.expert.backup == Backup::Soft
-        && settings.dynamics != DynamicsFit::OwnBeliefs
-        && settings.expert.policy_map.start().is_empty()
-        && !settings.learn_discount
-        && !environment.has_uncountable_dynamics(demonstrations);
-    let extra = lower_discounts(recipe).len() + far_effects(recipe).len();
-    settings.starts.unwrap_or(match environment.mdp.states() {
-        _ if environment.mdp.size() > MOST_COPIED_ENTRIES => 1,
-        _ if has_one_maximum => 1 + extra,
-        ..2_000 => 6 + extra,
-        _ => 2 + extra,
-    })
 }
 
 fn hints(recipe: &Recipe) -> Hints {
@@ -182,8 +188,7 @@ impl Target for OneExpert<'_> {
     type Error = Error;
 
     fn value(&mut self, at: &Values) -> Result<f64, Error> {
-        let primitives = self.specification.primitives(at);
-        Ok(self.planner.log_likelihood(&primitives, self.demonstrations.step_counts())?.total())
+        Ok(self.log_likelihood(at)?.total())
     }
 
     fn gradient(&mut self, at: &Values) -> Result<(f64, Values), Error> {
@@ -200,11 +205,17 @@ impl Target for OneExpert<'_> {
         tolerance: f64,
         with_scores: bool,
     ) -> Result<Information, Error> {
-        let (counts, direction) =
-            (self.counts().to_vec(), |index: usize| directions[index].clone());
-        let known =
-            self.push_forward(at, &counts, directions.len(), &direction, tolerance, with_scores)?;
-        Ok(as_evidence(known))
+        self.along(at, directions, tolerance, with_scores).map(as_evidence)
+    }
+
+    fn value_and_information(
+        &mut self,
+        at: &Values,
+        directions: &[Values],
+        tolerance: f64,
+    ) -> Result<Option<(f64, Information)>, Error> {
+        let known = self.along(at, directions, tolerance, false)?;
+        Ok(Some((known.log_likelihood.total(), as_evidence(known))))
     }
 
     fn information_in_stages(
@@ -216,10 +227,16 @@ impl Target for OneExpert<'_> {
     ) -> Result<Information, Error> {
         self.planner.effort.accuracy.information = tolerance * self.tightening;
         let tangent = |index: usize| self.specification.push_forward(at, &directions[index]);
-        let (at, counts) = (self.specification.primitives(at), self.demonstrations.step_counts());
-        self.planner
-            .push_forward_in_stages(&at, counts, free, directions.len(), &tangent)
-            .map(as_evidence)
+        let (point, counts) =
+            (self.specification.primitives(at), self.demonstrations.step_counts());
+        let known = self.planner.push_forward_in_stages(
+            &point,
+            counts,
+            free,
+            directions.len(),
+            &tangent,
+        )?;
+        Ok(as_evidence(self.noted(at, known)))
     }
 
     fn score_sample(&mut self, at: &Values, seed: u64) -> Result<Values, Error> {
@@ -247,14 +264,15 @@ impl Target for OneExpert<'_> {
         if let Some((block, smoothing)) = self.counted {
             start[block] = self.planner.environment().count_dynamics(&sample, smoothing).ok()?;
         }
-        Some(Self { demonstrations: Cow::Owned(sample), ..self.clone() })
+        Some(Self { demonstrations: Cow::Owned(sample), inspected: None, ..self.clone() })
     }
 
     fn expect_gain(&mut self, gain: f64) {
         let (finest, wanted) = (Accuracy::default(), 0.01 * gain / self.choices.sqrt());
         let accuracy = &mut self.planner.effort.accuracy;
         accuracy.values = (self.slack * wanted.min(0.1)).max(finest.values);
-        accuracy.gradient = wanted.clamp(finest.gradient, 1e-4) * self.tightening;
+        // A gradient's length, in standard errors, is about the root of the gain that it promises.
+        accuracy.gradient = (1e-4 * gain.sqrt()).clamp(finest.gradient, 1e-4) * self.tightening;
     }
 
     fn hints(&self) -> Hints {

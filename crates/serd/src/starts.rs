@@ -6,7 +6,9 @@
 //! even that objective has far maxima, so the guides are then less patient than the expert.
 
 use irl_grad::{Environment, Error, Likelihood, Monitor, Parameters};
-use irl_infer::{Ascent, Layout, Prior as Term, TargetError, Values, ascend, choose_spread};
+use irl_infer::{
+    Ascent, Layout, Objective, Prior as Term, TargetError, Values, ascend, choose_spread,
+};
 use mdp_core::{Backup, Bundle, Demonstrations, Work, random_stream};
 use rand::RngExt;
 use rayon::prelude::*;
@@ -14,7 +16,8 @@ use rayon::prelude::*;
 use crate::{
     DynamicsFit, Prior, Settings, Temperature,
     blocks::{Recipe, WEIGHTS},
-    one_expert::{OneExpert, start_count},
+    one_expert::{MOST_COPIED_ENTRIES, OneExpert},
+    settings::Subject,
 };
 
 /// The discounts from which there are far maxima: in any model, and where a choice between traps
@@ -23,12 +26,33 @@ const PATIENT: f64 = 0.999;
 const PATIENT_AMONG_TRAPS: f64 = 0.9;
 const NEARLY_UNDISCOUNTED: f64 = 0.95;
 const GUIDE_DISCOUNTS: [f64; 4] = [0.99, 0.9, 0.5, 0.0];
+/// The nats for each choice that a guide may leave ungained.
+const GUIDE_LOSS: f64 = 0.002;
 /// The largest effect of a weight at the far starts, in its feature's units.
 const FAR_EFFECTS: [f64; 2] = [10.0, -10.0];
 
+/// The most starts to try. A large model has many small kinks, which add up to a smooth objective.
+pub(crate) fn start_count(recipe: &Recipe) -> usize {
+    let Recipe { environment, demonstrations, settings, .. } = *recipe;
+    let has_one_maximum = settings.expert.backup == Backup::Soft
+        && settings.dynamics != DynamicsFit::OwnBeliefs
+        && settings.expert.policy_map.start().is_empty()
+        && !settings.learn_discount
+        && !environment.has_uncountable_dynamics(demonstrations);
+    let extra = lower_discounts(recipe).len() + far_effects(recipe).len();
+    settings.starts.unwrap_or(match environment.mdp.states() {
+        _ if environment.mdp.size() > MOST_COPIED_ENTRIES => 1,
+        _ if has_one_maximum => 1 + extra,
+        ..2_000 => 6 + extra,
+        _ => 2 + extra,
+    })
+}
+
 fn is_among_traps(recipe: &Recipe) -> bool {
     let mdp = recipe.environment.mdp;
-    (PATIENT_AMONG_TRAPS..1.0).contains(&recipe.discount) && !mdp.is_acyclic() && mdp.traps() > 1
+    (PATIENT_AMONG_TRAPS..1.0).contains(&recipe.discount)
+        && !mdp.is_acyclic()
+        && mdp.has_rival_traps()
 }
 
 /// Where two traps are worth the same, the likelihood has a narrow peak, which a deep valley parts
@@ -49,7 +73,7 @@ pub(crate) fn far(layout: &Layout, start: &Values, effect: f64) -> Option<Values
 }
 
 /// The discounts of the guides that are less patient than the expert, if it needs any.
-pub(crate) fn lower_discounts(recipe: &Recipe) -> Vec<f64> {
+fn lower_discounts(recipe: &Recipe) -> Vec<f64> {
     let (mdp, discount) = (recipe.environment.mdp, recipe.discount);
     let count = match discount {
         _ if mdp.is_acyclic() => 0,
@@ -75,7 +99,7 @@ pub(crate) fn plain(
     demonstrations: &Demonstrations,
     settings: &Settings,
 ) -> Result<Parameters, Error> {
-    let likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
+    demonstrations.check(environment.mdp)?;
     let outcomes = match environment.dynamics.models() {
         _ if settings.dynamics == DynamicsFit::CountedFirst => {
             environment.count_dynamics(demonstrations, settings.prior.smoothing())?
@@ -99,18 +123,19 @@ pub(crate) fn plain(
             effects.map(|(weight, scale)| (weight * scale).abs()).fold(0.0, f64::max)
         }
     };
-    feasible(likelihood, start, settings)
+    feasible(Subject { environment, demonstrations, settings }, start)
 }
 
-fn feasible(
-    mut likelihood: Likelihood,
-    mut start: Parameters,
-    settings: &Settings,
-) -> Result<Parameters, Error> {
+/// `start`, with the mildest free weights that have finite values.
+fn feasible(subject: Subject, mut start: Parameters) -> Result<Parameters, Error> {
+    let Subject { environment, demonstrations, settings } = subject;
+    let free = settings.free_weights(start.weights.len());
     // A learned discount starts below 1, where every value is finite.
-    if !settings.learn_discount {
-        let free = settings.free_weights(start.weights.len());
+    if environment.mdp.discount() == 1.0 && !settings.learn_discount {
+        let mut likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
         likelihood.find_feasible(&mut start, |feature| free.binary_search(&feature).is_err())?;
+    } else {
+        free.into_iter().for_each(|feature| start.weights[feature] = 0.0);
     }
     Ok(start)
 }
@@ -152,13 +177,14 @@ impl Guide {
                 mdp: undiscounted.as_ref().unwrap_or(environment.mdp),
                 ..environment
             };
-            let likelihood = Likelihood::new(environment, &settings.expert, demonstrations)?;
             let start = Parameters { policy: Vec::new(), ..recipe.start.clone() };
-            let start = &feasible(likelihood, start, settings)?;
+            let start = &feasible(Subject { environment, demonstrations, settings }, start)?;
             let recipe = Recipe { environment, settings, start, discount, ..*recipe };
             let mut posterior = OneExpert::posterior(environment, demonstrations, &recipe)?;
             let x = posterior.layout.coordinates(&posterior.layout.start());
-            let rough = Ascent { tolerance: 1.0, stage: "finding a start", ..Ascent::default() };
+            let tolerance = (GUIDE_LOSS * demonstrations.weighted_choices()).max(1.0);
+            posterior.expect_gain(1.0);
+            let rough = Ascent { tolerance, stage: "finding a start", ..Ascent::default() };
             let optimum = match spread {
                 Some(_) => choose_spread(&mut posterior, x, monitor)?,
                 None => ascend(&mut posterior, x, &rough, monitor)?,

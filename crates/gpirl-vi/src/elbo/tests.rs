@@ -78,7 +78,8 @@ fn with_case(test: impl FnOnce(&mut Case)) {
         Environment { mdp: &world.mdp, dynamics: &world.dynamics, features: &features };
     let likelihood =
         Likelihood::new(environment, &Expert::boltzmann(Backup::Soft), &demonstrations).unwrap();
-    let mut evidence = Evidence::new(likelihood, Parameters::new(vec![0.0; 16], Vec::new()));
+    let mut evidence =
+        Evidence::new(likelihood, Parameters::new(vec![0.0; 16], Vec::new()), Backup::Soft);
     let tight = Accuracy { values: 1e-11, gradient: 1e-11, information: 1e-11 };
     evidence.lanes.iter_mut().for_each(|lane| lane.likelihood.accuracy = tight);
 

@@ -34,6 +34,8 @@ use crate::{
 /// The fewest and the most components of each walker. Between them, it makes the third over the
 /// root of the rows.
 const COMPONENTS: [usize; 3] = [3, 16, 128];
+/// Where goals or a horizon make solves dear, this many of their transitions count as a row.
+const TRANSITIONS_PER_ROW: usize = 64;
 /// The steps of the chain on the sites, if it starts every component, and if only every walker.
 const PROPOSALS: [usize; 2] = [800, 200];
 /// The sweeps before each component, and before the first of a walker that moves its kernel.
@@ -57,6 +59,7 @@ impl Run<'_> {
         elbo: f64,
         prior: &Prior,
         counts: &Counts,
+        transitions: usize,
     ) -> Result<Vec<Component>, Error> {
         let sites = self.sites(&fitted)?;
         let (centre, inducing) =
@@ -65,7 +68,8 @@ impl Run<'_> {
         drop(fitted);
         let Self { table, offset, monitor, .. } = *self;
         let moves_kernel = inducing.len() == table.rows && table.rows <= Inducing::USUAL;
-        let each = (COMPONENTS[2] / table.rows.isqrt()).clamp(COMPONENTS[0], COMPONENTS[1]);
+        let size = table.rows.max(transitions / TRANSITIONS_PER_ROW);
+        let each = (COMPONENTS[2] / size.isqrt()).clamp(COMPONENTS[0], COMPONENTS[1]);
         let starts = if moves_kernel { GROUP } else { GROUP * each };
         let steps = PROPOSALS[usize::from(moves_kernel)];
         let (kernels, proposals) =

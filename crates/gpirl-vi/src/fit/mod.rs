@@ -155,7 +155,7 @@ fn estimate(
         monitor,
         offset: parameters.weights[0],
         is_start: settings.draws.is_some() || is_learned && settings.model == Model::Mixture,
-        evidence: Evidence::new(likelihood.clone(), parameters.clone()),
+        evidence: Evidence::new(likelihood.clone(), parameters.clone(), settings.backup),
         rng: random_stream(settings.seed, 0),
         walls: Walls::default(),
         trace: Vec::new(),
@@ -165,7 +165,8 @@ fn estimate(
     let mut fitted = run.warm_up(prior.start.clone(), learner, count)?;
     fitted.conditional.set_covariance(settings.covariance)?;
     let goals = demonstrations.steps().chunk_by(|a, b| a.goal == b.goal).count();
-    let (fitted, elbo, unbounded_share) = run.finish(fitted, goals * environment.mdp.size())?;
+    let transitions = goals * environment.mdp.size();
+    let (fitted, elbo, unbounded_share) = run.finish(fitted, transitions)?;
 
     let (kernel, inducing) =
         (fitted.conditional.kernel.clone(), fitted.conditional.inducing_rows());
@@ -203,7 +204,7 @@ fn estimate(
             parameters.believed = parameters.real.clone();
         }
     } else if run.is_start && run.is_running() {
-        let components = run.mixture(fitted, elbo.value, &prior, &counts)?;
+        let components = run.mixture(fitted, elbo.value, &prior, &counts, transitions)?;
         if !components.is_empty() {
             (posterior.components, posterior.precision) = (components, Vec::new());
         }

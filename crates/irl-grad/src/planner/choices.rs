@@ -7,7 +7,6 @@
 
 use std::ops::Range;
 
-use irl_kernels::exp_in_place;
 use mdp_core::{Step, random_stream};
 use rand::RngExt;
 
@@ -61,8 +60,8 @@ impl<'a> Choices<'a> {
         group: &Group,
         z_of: impl Fn(usize) -> f64,
     ) -> Result<Self, Error> {
-        let (mut sites, mut pairs, mut z) =
-            (Vec::with_capacity(group.visits.len()), Vec::new(), Vec::new());
+        let mut sites = Vec::with_capacity(group.visits.len());
+        let (mut pairs, mut z) = (Vec::with_capacity(group.pairs), Vec::with_capacity(group.pairs));
         for steps in group.visits.iter().cloned() {
             if call.weights[steps.clone()].iter().all(|&weight| weight == 0.0) {
                 continue;
@@ -84,13 +83,8 @@ impl<'a> Choices<'a> {
             let Scale(scale) = site.scale(call).1;
             z[site.slots.clone()].iter_mut().for_each(|z| *z /= scale);
         }
-        let mut log_policy = vec![0.0; z.len()];
-        for Site { slots, .. } in &sites {
-            let (z, logs) = (&z[slots.clone()], &mut log_policy[slots.clone()]);
-            call.expert.policy_map.log_probabilities(z, &call.at.policy, logs);
-        }
-        let mut policy = log_policy.clone();
-        exp_in_place(&mut policy);
+        let ends = Vec::from_iter(sites.iter().map(|site| site.slots.end));
+        let [log_policy, policy] = call.expert.policy_map.policies(&z, &ends, &call.at.policy);
         let (goal, counts, outcome_slopes) = (group.goal, Vec::new(), Vec::new());
         Self {
             call,
@@ -204,8 +198,17 @@ impl<'a> Choices<'a> {
         Choice { z, parameters: &self.call.at.policy, probabilities }
     }
 
+    #[inline]
     pub fn slot(&self, site: &Site, pair: u32) -> Option<usize> {
-        Some(site.slots.start + self.pairs[site.slots.clone()].binary_search(&pair).ok()?)
+        let open = &self.pairs[site.slots.clone()];
+        // That is its place unless a pair before it is closed.
+        let likely = pair.wrapping_sub(open[0]) as usize;
+        let at = if open.get(likely) == Some(&pair) {
+            likely
+        } else {
+            open.binary_search(&pair).ok()?
+        };
+        Some(site.slots.start + at)
     }
 
     /// The index, step and weight of each choice seen at a site.

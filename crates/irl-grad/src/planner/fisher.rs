@@ -12,7 +12,7 @@ use irl_kernels::LANES;
 use rayon::prelude::*;
 
 use super::{
-    Information,
+    Information, LogLikelihood,
     choices::{Choices, Site},
     goals::Sum,
     transitions::explain,
@@ -35,6 +35,7 @@ pub(super) struct Tangents {
 /// What some steps know about the directions.
 #[derive(Default)]
 pub(super) struct Contribution {
+    pub log_likelihood: f64,
     pub fisher: Option<Matrix>,
     pub slopes: Vec<f64>,
     /// The index and the slopes of each step, if they are kept.
@@ -88,6 +89,10 @@ impl Tangents {
         transitions: Contribution,
     ) -> Information {
         let (count, mut slopes) = (self.count, vec![0.0; self.count]);
+        let log_likelihood = LogLikelihood {
+            choices: choices.log_likelihood,
+            transitions: transitions.log_likelihood,
+        };
         let [(choices, choice_scores), (transitions, transition_scores)] = [choices, transitions]
             .map(|part| {
                 add_multiple(&mut slopes, 1.0, &part.slopes);
@@ -97,7 +102,14 @@ impl Tangents {
                 }
                 (part.fisher.unwrap_or_else(|| Matrix::zeros(count, count)), scores)
             });
-        Information { choices, transitions, slopes, choice_scores, transition_scores }
+        Information {
+            log_likelihood,
+            choices,
+            transitions,
+            slopes,
+            choice_scores,
+            transition_scores,
+        }
     }
 }
 
@@ -109,6 +121,7 @@ fn as_rows(rows: usize, columns: &[Vec<f64>]) -> Vec<f64> {
 
 impl Sum for Contribution {
     fn add(&mut self, mut later: Self) {
+        self.log_likelihood += later.log_likelihood;
         match (&mut self.fisher, later.fisher) {
             (Some(sum), Some(term)) => irl_dense::add(sum, term.as_ref()),
             (sum, term) => *sum = sum.take().or(term),
@@ -127,7 +140,8 @@ pub(super) fn of_choices(
 ) -> Contribution {
     let (width, mut sum) = (tangents.count, Contribution::default());
     for (choices, mut changes) in choices.iter().zip(changes) {
-        let mut contribution = Contribution { slopes: vec![0.0; width], ..Contribution::default() };
+        let (log_likelihood, slopes) = (choices.log_likelihood, vec![0.0; width]);
+        let mut contribution = Contribution { log_likelihood, slopes, ..Contribution::default() };
         let mut unrecorded_rows = Vec::new();
         for site in &choices.sites {
             let rows = &mut changes[site.slots.start * width..site.slots.end * width];

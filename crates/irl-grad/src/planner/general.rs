@@ -43,6 +43,7 @@ impl<'m> WarmStart<'m> {
             let task = call.task(group.goal);
             solver.tolerance = call.effort.accuracy.values * task.coldest().min(1.0);
             (solver.method, solver.discount) = (call.effort.method, call.at.discount);
+            solver.edition = Some(call.expanded.edition);
             let solution = solver.solve(&task)?;
             solution.status.check()?;
             work = solution.work;
@@ -123,14 +124,11 @@ impl<'a> Plan<'a> {
         let probabilities = self.derivative.probabilities;
         let whole = self.solver.system(probabilities, |_| true);
         let states = whole.states().len();
-        if states < PRUNING_STATES
-            || pairs.len() > states
-            || self.call.environment.mdp.is_factored()
-        {
+        if states < PRUNING_STATES || pairs.len() > states || !whole.is_local() {
             return Ok(whole);
         }
         let negligible = 1e-4 * tolerance;
-        let mut visits = self.derivative.arrivals(pairs, &vec![1.0; pairs.len()]);
+        let mut visits = self.derivative.arrivals(&whole, pairs, &vec![1.0; pairs.len()]);
         whole.solve_transposed(&mut visits, 1e-3 * negligible)?;
         drop(whole);
         Ok(self.solver.system(probabilities, |state| visits[state] > negligible))

@@ -49,6 +49,8 @@ pub(super) struct Group {
     pub goal: Option<u32>,
     /// For each state with a choice, its run of steps.
     pub visits: Vec<Range<usize>>,
+    /// The number of pairs of those states.
+    pub pairs: usize,
 }
 
 impl Group {
@@ -82,9 +84,12 @@ impl<'a> Goals<'a> {
             first = run.end;
             let mut counted = steps.iter().zip(&demonstrations.step_counts()[run.clone()]);
             if counted.any(|(step, &count)| step.is_choice() && count > 0.0) {
-                match groups.last_mut().filter(|group| group.goal == goal) {
-                    Some(group) => group.visits.push(run),
-                    None => groups.push(Group { goal, visits: vec![run] }),
+                if groups.last().is_none_or(|group| group.goal != goal) {
+                    groups.push(Group { goal, visits: Vec::new(), pairs: 0 });
+                }
+                if let Some(group) = groups.last_mut() {
+                    group.visits.push(run);
+                    group.pairs += mdp.pairs_of(steps[0].state as usize).len();
                 }
             }
         }
@@ -113,6 +118,7 @@ impl<'a> Goals<'a> {
             && call.at.scales.is_empty()
             && !call.effort.discount_gradient;
         let routes = is_linear.then(|| Routes::new(self.mdp, &call.task(None))).flatten();
+        let routes = routes.map(routed::Shared::new);
         let goals = self.groups.iter().zip(&mut self.warm_starts);
         let mut goals: Vec<_> = goals.filter(|(group, _)| group.has_weight(call)).collect();
         // Where the linear system has no solution, sweeps would be slow to see that they have none.
@@ -148,7 +154,7 @@ impl<'a> Goals<'a> {
                 outcome
             })
         })?;
-        work += routes.map(|routes| routes.work()).unwrap_or_default();
+        work += routes.map(|shared| shared.routes.work()).unwrap_or_default();
         Ok((sum, work))
     }
 }

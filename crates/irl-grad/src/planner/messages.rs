@@ -6,7 +6,7 @@ use mdp_core::{Backup, Method, Share, Work};
 use serde::{Deserialize, Serialize};
 
 use super::{Effort, Information, LogLikelihood, Planner};
-use crate::{Boltzmann, Error, Expert, Lapse, PolicyMap, Primitives};
+use crate::{Boltzmann, BuiltIn, Error, Expert, Lapse, PolicyMap, Primitives};
 
 /// A call on one worker's share of a planner.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub struct Introduction {
     /// The steps.
     pub share: Share,
     backup: Backup,
-    policy_map: String,
+    policy_map: Option<BuiltIn>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,15 +79,19 @@ pub(super) struct Answer {
 
 impl Introduction {
     pub(super) fn new(share: Share, expert: &Expert) -> Self {
-        Self { share, backup: expert.backup, policy_map: format!("{:?}", expert.policy_map) }
+        Self { share, backup: expert.backup, policy_map: expert.policy_map.built_in() }
     }
 
-    /// The planner's expert. Code cannot be sent, so the policy map must be one of this crate's.
+    /// The planner's expert.
     pub fn expert(&self) -> Result<Expert, Error> {
-        let maps: [Arc<dyn PolicyMap>; 2] = [Arc::new(Boltzmann), Arc::new(Lapse)];
-        let found = maps.into_iter().find(|map| format!("{map:?}") == self.policy_map);
-        let unknown = || Error::Setting("workers cannot use a policy map of your own".into());
-        Ok(Expert { backup: self.backup, policy_map: found.ok_or_else(unknown)? })
+        let policy_map: Arc<dyn PolicyMap> = match self.policy_map {
+            Some(BuiltIn::Boltzmann) => Arc::new(Boltzmann),
+            Some(BuiltIn::Lapse) => Arc::new(Lapse),
+            None => {
+                return Err(Error::Setting("workers cannot use a policy map of your own".into()));
+            }
+        };
+        Ok(Expert { backup: self.backup, policy_map })
     }
 }
 
@@ -171,13 +175,19 @@ impl Planner<'_> {
                     rewards: features.row_changes(&directions[index].rewards),
                     ..directions[index].clone()
                 };
-                let Information { choices, transitions, slopes, choice_scores, transition_scores } =
-                    self.push_forward(at, weights, directions.len(), &direction, *keep_scores)?;
+                let Information {
+                    log_likelihood,
+                    choices,
+                    transitions,
+                    slopes,
+                    choice_scores,
+                    transition_scores,
+                } = self.push_forward(at, weights, directions.len(), &direction, *keep_scores)?;
                 let fisher = [choices, transitions].map(|part| {
                     part.col_iter().flat_map(|column| column.iter().copied()).collect()
                 });
                 let by_step = [choice_scores, transition_scores];
-                Answer { slopes, fisher, by_step, ..Answer::default() }
+                Answer { slopes, fisher, by_step, ..summed(log_likelihood) }
             }
         })
     }

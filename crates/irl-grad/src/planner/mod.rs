@@ -29,7 +29,7 @@ use contexts::Contexts;
 use fisher::{Contribution, Tangents};
 use goals::Plans;
 use irl_dense::{Matrix, dot};
-use mdp_core::{Demonstrations, Method, Step, Task, Work};
+use mdp_core::{Backup, Demonstrations, Method, Step, Task, Work};
 use messages::{Answer, Question};
 pub use messages::{Introduction, Reply, Request};
 pub(crate) use remote::Cluster;
@@ -59,6 +59,8 @@ impl LogLikelihood {
 /// What each part of the likelihood knows about a list of directions.
 #[derive(Clone, Debug)]
 pub struct Information {
+    /// The log-likelihood itself.
+    pub log_likelihood: LogLikelihood,
     /// The Fisher matrix of the choices.
     pub choices: Matrix,
     /// The Fisher matrix of the transitions.
@@ -80,6 +82,20 @@ pub struct Accuracy {
     pub gradient: f64,
     /// The relative residual of the Q-gradient.
     pub information: f64,
+}
+
+impl Accuracy {
+    /// How much looser than the choices need it the bound on the values may be. That bound is their
+    /// residual times the horizon. After a Newton step, the differences that choices see are as exact
+    /// as the residual itself. After sweeps they are not.
+    pub fn slack(backup: Backup, discount: f64) -> f64 {
+        const MOST: f64 = 100.0;
+        if backup == Backup::Soft && discount < 1.0 {
+            (1.0 - discount).recip().min(MOST)
+        } else {
+            1.0
+        }
+    }
 }
 
 impl Default for Accuracy {
@@ -137,6 +153,8 @@ struct Expanded<'a> {
     value_accuracy: f64,
     /// Changes whenever the plans must be solved again.
     version: u64,
+    /// The version in which the probabilities last changed.
+    edition: u64,
     /// Believed, by entry.
     probabilities: Cow<'a, [f64]>,
     /// `R / T`, by pair.
@@ -297,7 +315,7 @@ impl<'a> Planner<'a> {
         let tangents = Tangents::new(at, count, direction, keep_scores);
         let of_choices: Contribution =
             self.over_goals(at, weights, |plans, choices| match count {
-                0 => Ok(Contribution::default()),
+                0 => Ok(Contribution { log_likelihood: total(choices), ..Contribution::default() }),
                 _ => Ok(fisher::of_choices(
                     choices,
                     plans.push_forward(choices, &tangents)?,
@@ -367,7 +385,7 @@ impl<'a> Expanded<'a> {
             return;
         }
         if self.version == 0 || self.at.believed != at.believed {
-            self.probabilities = Cow::default();
+            (self.probabilities, self.edition) = (Cow::default(), self.version);
             self.probabilities = environment.dynamics.probabilities(&at.believed);
         }
         environment.features.spread(&at.rewards, at.temperature.recip(), &mut self.rewards);

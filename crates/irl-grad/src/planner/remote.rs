@@ -164,10 +164,18 @@ impl Answer {
     }
 
     pub fn information(self) -> Information {
+        let log_likelihood = self.value();
         let Self { slopes, fisher, by_step: [choice_scores, transition_scores], .. } = self;
         let count = slopes.len();
         let [choices, transitions] = fisher
             .map(|cells| Matrix::from_fn(count, count, |row, column| cells[column * count + row]));
-        Information { choices, transitions, slopes, choice_scores, transition_scores }
+        Information {
+            log_likelihood,
+            choices,
+            transitions,
+            slopes,
+            choice_scores,
+            transition_scores,
+        }
     }
 }

@@ -9,7 +9,9 @@
 //!
 //! Here `c(s')` sums the slopes of the pairs that lead to `s'`.
 
-use irl_kernels::{LANES, Lanes, add_scaled, vectorised};
+use std::sync::OnceLock;
+
+use irl_kernels::{LANES, Lanes, gather, vectorised};
 use mdp_core::{Routes, Step};
 
 use super::{
@@ -23,8 +25,22 @@ use crate::{Environment, Error, Primitives};
 /// Outside this range, `exp(v)` is too near the limits of `f64`, and goals are solved in logarithms.
 const TRUSTED: std::ops::Range<f64> = 1e-240..1e280;
 
+/// What all goals of one call share.
+pub(super) struct Shared<'a> {
+    pub routes: Routes<'a>,
+    /// `A dr`, indexed `[direction][pair]`, once some goal has asked for the call's directions.
+    changes: OnceLock<Vec<Vec<f64>>>,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(routes: Routes<'a>) -> Self {
+        Self { routes, changes: OnceLock::new() }
+    }
+}
+
 struct Batch<'a> {
     environment: Environment<'a>,
+    changes: &'a OnceLock<Vec<Vec<f64>>>,
     routes: &'a Routes<'a>,
     desirability: Vec<Lanes>,
     /// The goal of each lane.
@@ -35,13 +51,13 @@ struct Batch<'a> {
 /// `None` if `exp(v)` is out of range where some choice was made.
 pub(super) fn solve<T>(
     call: &Call,
-    routes: &Routes,
+    Shared { routes, changes }: &Shared,
     groups: &[&Group],
     part: Part<T>,
 ) -> Result<Option<T>, Error> {
     let goals: Vec<u32> = groups.iter().filter_map(|group| group.goal).collect();
     let desirability = routes.desirability(&goals);
-    let mut batch = Batch { environment: call.environment, routes, desirability, goals };
+    let mut batch = Batch { environment: call.environment, changes, routes, desirability, goals };
     let e = |state: usize, lane: usize| batch.desirability[state][lane];
     let ends = |step: &Step| {
         [Some(step.state), step.pair.map(|pair| batch.successor(pair) as u32).or(step.next)]
@@ -115,24 +131,30 @@ impl Plans for Batch<'_> {
         let (Environment { mdp, features, .. }, width) = (self.environment, tangents.count);
         let mut changes: Vec<Vec<f64>> =
             choices.iter().map(|choices| vec![0.0; choices.pairs.len() * width]).collect();
+        let reward = |direction: usize, pair: usize| {
+            tangents.blocks[direction / LANES].reward(features, pair)[direction % LANES]
+        };
+        let sources = self.changes.get_or_init(|| {
+            let pairs = || self.routes.attraction.iter().enumerate();
+            let along = |direction| pairs().map(|(pair, a)| a * reward(direction, pair)).collect();
+            (0..width).map(along).collect()
+        });
+        let reached = choices.iter().flat_map(|choices| &choices.pairs);
+        let mut wanted = Vec::from_iter(reached.map(|&pair| self.successor(pair) as u32));
+        wanted.extend(&self.goals);
         let mut x = vec![[0.0; LANES]; mdp.states()];
-        for direction in 0..width {
-            let change = &tangents.blocks[direction / LANES];
-            let reward = |pair: usize| change.reward(features, pair)[direction % LANES];
+        for (direction, sources) in sources.iter().enumerate() {
+            let reward = |pair| reward(direction, pair);
             vectorised(
                 #[inline(always)]
                 || {
                     for (state, x) in x.iter_mut().enumerate() {
-                        *x = [0.0; LANES];
-                        for pair in mdp.pairs_of(state) {
-                            let Some(&next) = mdp.successors_of(pair).first() else { continue };
-                            let scale = self.routes.attraction[pair] * reward(pair);
-                            add_scaled(x, scale, &self.desirability[next as usize]);
-                        }
+                        let next = mdp.successors_of_state(state);
+                        *x = gather(&sources[mdp.pairs_of(state)], next, &self.desirability);
                     }
                 },
             );
-            self.routes.multiply(&mut x, false);
+            self.routes.multiply_for(&mut x, &wanted);
             for (((lane, goal), choices), changes) in self.members().zip(choices).zip(&mut changes)
             {
                 let value = |state: usize| x[state][lane] / self.divisor(state, lane);

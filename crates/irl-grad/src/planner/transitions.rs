@@ -87,7 +87,8 @@ pub(super) fn contribution(
     transitions: &Transitions,
     tangents: &Tangents,
 ) -> Contribution {
-    let (width, mut contribution) = (tangents.count, Contribution::default());
+    let (width, log_likelihood) = (tangents.count, transitions.log_likelihood);
+    let mut contribution = Contribution { log_likelihood, ..Contribution::default() };
     let Some(models) = call.environment.dynamics.models().filter(|_| !tangents.real.is_empty())
     else {
         return contribution;

@@ -3,7 +3,7 @@
 use irl_dense::dot;
 
 use super::{
-    Ascent, Objective, Optimum, Point, Step, Stop,
+    Aim, Ascent, Objective, Optimum, Point, Step, Stop,
     bundle::Bundle,
     difference,
     line_search::{Failure, Found, LineSearch},
@@ -24,6 +24,8 @@ const LONGEST_LIFE: usize = 50;
 /// Renewing a diagonal throws away the corrections that make it useful, so it is done ever less often.
 const DIAGONAL_RENEWALS: [usize; 3] = [10, 50, 250];
 const LONGEST_STRETCH: f64 = 1.5;
+/// Steps double for as long as the slope changes by less than this share over each.
+const STRAIGHT: f64 = 0.1;
 /// The error of a value, as a share of the gain that the objective was told to expect.
 const ROUGHNESS: f64 = 1e-3;
 /// The searches that may fail at one kink. Each shows another side of it.
@@ -47,6 +49,7 @@ pub(super) struct Climb<'a, O: ?Sized> {
 
 impl<'a, O: Objective + ?Sized> Climb<'a, O> {
     pub fn new(objective: &'a mut O, x: Vec<f64>, ascent: &'a Ascent) -> Result<Self, O::Error> {
+        objective.expect_curvature();
         let point = Point::at(objective, x)?;
         let (radius, tolerance) = (FIRST_RADIUS, ascent.tolerance);
         Ok(Self {
@@ -80,6 +83,11 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
         step
     }
 
+    pub fn aim(&self, &Step { ref shift, promise, .. }: &Step) -> Option<Aim> {
+        let x = || self.point.x.iter().zip(shift).map(|(x, shift)| x + shift).collect();
+        self.metric.is_dense().then(|| Aim { x: x(), value: self.point.value, promise })
+    }
+
     pub fn state(&self, step: &Step) -> State<'_> {
         State {
             promise: step.promise,
@@ -93,6 +101,9 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
 
     pub fn search(&mut self, step: &Step) -> Result<Result<Found, Failure>, O::Error> {
         self.objective.expect_gain(if self.is_retry { 0.0 } else { step.promise });
+        if step.promise > LARGE_GAIN && !self.is_retry {
+            self.objective.expect_curvature();
+        }
         self.line_search.run(self.objective, &self.point, step, |point| {
             if self.ascent.kinked {
                 self.bundle.add(point);
@@ -115,8 +126,8 @@ impl<'a, O: Objective + ?Sized> Climb<'a, O> {
             self.renew_curvature()?;
             // If the last curvature overstated the bend, this one probably does too.
             let eased = 1.0 - dot(&step.shift, &self.point.gradient) / step.slope;
-            self.line_search.first_length =
-                (found.length / eased.max(0.1)).clamp(1.0, LONGEST_STRETCH);
+            let longest = if eased.abs() < STRAIGHT { 2.0 * found.length } else { LONGEST_STRETCH };
+            self.line_search.first_length = (found.length / eased.max(0.1)).min(longest).max(1.0);
         } else {
             let fall = difference(&last.gradient, &self.point.gradient);
             self.metric.learn(difference(&self.point.x, &last.x), fall);

@@ -36,6 +36,9 @@ pub trait Objective {
 
     /// Hears what the next step should gain, so that it can compute no more exactly than that needs.
     fn expect_gain(&mut self, _gain: f64) {}
+
+    /// Hears that the curvature will probably be wanted at the next point that it evaluates.
+    fn expect_curvature(&mut self) {}
 }
 
 /// A stand-in for minus the Hessian.
@@ -103,6 +106,11 @@ impl Optimum {
         self.trace.len().saturating_sub(1)
     }
 
+    /// An ascent that is yet to begin.
+    pub(crate) fn start(x: Vec<f64>) -> Self {
+        Self { x, value: f64::NEG_INFINITY, stop: Stop::IterationLimit, trace: Vec::new() }
+    }
+
     /// A later ascent, with this one's trace before its own.
     pub(crate) fn followed_by(mut self, later: Self) -> Self {
         self.trace.pop();
@@ -117,12 +125,35 @@ pub fn ascend<O: Objective + ?Sized>(
     ascent: &Ascent,
     monitor: Monitor,
 ) -> Result<Optimum, O::Error> {
+    Ok(ascend_until(objective, start, ascent, monitor, &|_| false)?.0)
+}
+
+/// Where a whole curvature says that an ascent is heading.
+#[derive(Clone, Debug)]
+pub(crate) struct Aim {
+    pub x: Vec<f64>,
+    /// The objective where the ascent is now, and what it expects to gain.
+    pub value: f64,
+    pub promise: f64,
+}
+
+/// [`ascend`], which pauses as soon as its aim `is_enough`, and then returns that too.
+pub(crate) fn ascend_until<O: Objective + ?Sized>(
+    objective: &mut O,
+    start: Vec<f64>,
+    ascent: &Ascent,
+    monitor: Monitor,
+    is_enough: &dyn Fn(&Aim) -> bool,
+) -> Result<(Optimum, Option<Aim>), O::Error> {
     let mut climb = Climb::new(objective, start, ascent)?;
     let stop = loop {
         if monitor(&climb.progress()).is_break() {
             break Stop::Cancelled;
         }
         let step = climb.propose();
+        if let Some(aim) = climb.aim(&step).filter(is_enough) {
+            return Ok((climb.finish(Stop::IterationLimit), Some(aim)));
+        }
         let mut verdict = stop::before_step(&climb.state(&step), ascent);
         if verdict == Verdict::Step {
             match climb.search(&step)? {
@@ -141,7 +172,7 @@ pub fn ascend<O: Objective + ?Sized>(
             }
         }
     };
-    Ok(climb.finish(stop))
+    Ok((climb.finish(stop), None))
 }
 
 /// The objective at one place.

@@ -83,7 +83,7 @@ pub(super) fn before_step(state: &State, ascent: &Ascent) -> Verdict {
     let &Ascent { tolerance, kinked, max_iterations, .. } = ascent;
     // Corrections learnt across a kink can promise almost nothing, far from any maximum.
     let may_mislead = kinked && state.is_corrected;
-    let enough = if state.is_dense && !may_mislead { tolerance } else { tolerance / DISTRUST };
+    let enough = if state.is_dense { tolerance } else { tolerance / DISTRUST };
     let (is_flat, has_levelled) = (state.promise < enough, state.has_levelled(tolerance));
     if is_flat && !may_mislead {
         Verdict::Stop(Stop::NothingPromised)

@@ -3,6 +3,7 @@
 mod ascent;
 mod layout;
 mod sampling;
+mod search;
 
 #[track_caller]
 fn assert_close(a: &[f64], b: &[f64], tolerance: f64) {

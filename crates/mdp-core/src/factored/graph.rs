@@ -78,9 +78,9 @@ impl Mdp {
         })
     }
 
-    /// The [traps](Self::traps) of the variables that actions change and chance does not. The whole
+    /// [`has_rival_traps`](Self::has_rival_traps) for the variables that actions change and chance does not. The whole
     /// graph would be far larger, and a choice between traps shows in these.
-    pub(crate) fn factored_traps(&self) -> usize {
+    pub(crate) fn has_rival_factored_traps(&self) -> bool {
         let factored = self.factors();
         let key = |state| factored.table.places.keys[self.place(state)];
         let steps = || {
@@ -102,8 +102,7 @@ impl Mdp {
         let start = |id| edges.partition_point(|&[from, _]| from < id) as u32;
         let starts = (0..=ids.len() as u32).map(start).collect();
         let graph = Adjacency { starts, states: edges.iter().map(|&[_, to]| to).collect() };
-        let closed = graph.closed_components();
-        closed.iter().filter(|ids| !graph.of(ids[0] as usize).is_empty()).count()
+        graph.forks_into_traps(|id| !graph.of(id).is_empty())
     }
 }
 

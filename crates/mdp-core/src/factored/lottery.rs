@@ -33,6 +33,8 @@ pub(crate) struct Lottery {
     results: Vec<u32>,
     /// By context and value. Learned rows are added as they are reached.
     rows: FxHashMap<(u32, u32), Row>,
+    /// The same, indexed `[context, value]`, once they are numbered and if most are there.
+    grid: Vec<Option<Row>>,
     /// The probability of each result, until the entries are numbered.
     known: Vec<f64>,
 }
@@ -56,8 +58,8 @@ impl Lottery {
             Law::Markov => (Form::Markov, (0..size as u32).collect()),
             Law::Known(_) => (Form::Known, Vec::new()),
         };
-        let (rows, known) = Default::default();
-        let mut lottery = Self { variable, value, context, size, form, results, rows, known };
+        let (rows, grid, known) = Default::default();
+        let mut lottery = Self { variable, value, context, size, form, results, rows, grid, known };
         if let Law::Known(moves) = law {
             lottery.read(moves)?;
         }
@@ -104,7 +106,11 @@ impl Lottery {
     /// The row of a key that was reached, before this variable has moved.
     #[inline]
     pub fn row(&self, key: Key) -> &Row {
-        &self.rows[&(self.context.get(key), self.value.get(key))]
+        let (context, from) = (self.context.get(key), self.value.get(key));
+        match self.grid.get(context as usize * self.size + from as usize) {
+            Some(Some(row)) => row,
+            _ => &self.rows[&(context, from)],
+        }
     }
 
     #[inline]
@@ -167,12 +173,25 @@ impl Lottery {
             }
             (row.first, row.model) = (starts[models.len() - 1], Some(models.len() as u32 - 1));
         }
+        self.lay_out();
     }
 
     /// Moves the known probabilities to the end of `known`, which follows so many `outcomes`.
     pub(super) fn number_known(&mut self, outcomes: usize, known: &mut Vec<f64>) {
         let (first, own) = ((outcomes + known.len()) as u32, std::mem::take(&mut self.known));
         self.rows.values_mut().for_each(|row| row.first = row.first.saturating_add(first));
-        if known.is_empty() { *known = own } else { known.extend(own) }
+        if known.is_empty() {
+            *known = own
+        } else {
+            known.extend(own)
+        }
+        self.lay_out();
+    }
+
+    fn lay_out(&mut self) {
+        let contexts = self.rows.keys().map(|&(context, _)| context as usize + 1).max();
+        let cells = contexts.unwrap_or(0).saturating_mul(self.size);
+        let row = |at| self.rows.get(&((at / self.size) as u32, (at % self.size) as u32)).cloned();
+        self.grid = (0..if cells <= 4 * self.rows.len() { cells } else { 0 }).map(row).collect();
     }
 }

@@ -232,11 +232,24 @@ impl<'m> Factors<'m> {
     }
 
     pub fn solve<const N: usize>(&self, b: &mut [[f64; N]], states: &[u32], transposed: bool) {
+        self.solve_for(b, states, transposed, states);
+    }
+
+    /// The same, but only the `wanted` states get their solution. A few cost little more than half.
+    pub fn solve_for<const N: usize>(
+        &self,
+        b: &mut [[f64; N]],
+        states: &[u32],
+        transposed: bool,
+        wanted: &[u32],
+    ) {
         let (columns, rank) = (&self.plan.fill().by_column, &self.plan.rank);
         let [first, second] =
             [transposed, !transposed].map(|side| &self.triangles[usize::from(side)]);
         let mut x = self.workspace.aligned([0.0; LANES], (rank.len() * N).div_ceil(LANES));
         let x = &mut x.as_flattened_mut().as_chunks_mut::<N>().0[..rank.len()];
+        let turns = wanted.iter().map(|&state| rank[state as usize] as usize);
+        let needed = (2 * wanted.len() < states.len()).then(|| columns.with_ancestors(turns));
         vectorised(
             #[inline(always)]
             || {
@@ -244,9 +257,9 @@ impl<'m> Factors<'m> {
                     .iter()
                     .for_each(|&state| x[rank[state as usize] as usize] = b[state as usize]);
                 columns.forward(first, x);
-                columns.backward(second, &self.inverse_pivots, x);
-                for (at, &state) in states.iter().enumerate() {
-                    if let Some(&coming) = states.get(at + STATES_AHEAD) {
+                columns.backward(second, &self.inverse_pivots, needed.as_deref(), x);
+                for (at, &state) in wanted.iter().enumerate() {
+                    if let Some(&coming) = wanted.get(at + STATES_AHEAD) {
                         prefetch_index(&*x, rank[coming as usize] as usize);
                     }
                     b[state as usize] = x[rank[state as usize] as usize];

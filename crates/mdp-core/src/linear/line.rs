@@ -5,10 +5,12 @@
 
 use irl_kernels::vectorised;
 
-use crate::Mdp;
+use crate::{Mdp, structure::Adjacency};
 
 const SAMPLES: usize = 16;
 const MOST_HUBS: usize = 32;
+/// The actions whose steps alone are searched for a line.
+const MOST_GUIDES: usize = 4;
 /// No line is worth having whose steps pass over more states than this.
 const WIDEST: usize = 256;
 
@@ -58,7 +60,11 @@ impl Line {
         let is_promising =
             2 * samples.iter().zip(&neighbours).filter(is_cheap).count() > samples.len();
         let in_own_order = is_promising.then(|| judge(own())).flatten();
-        in_own_order.or_else(|| judge(breadth_first(mdp, &hubs, &samples)?))
+        // Where some actions jump, the short steps of another still show the line.
+        let actions = mdp.pairs_of(samples[0]).len();
+        let guides = (0..actions.min(MOST_GUIDES)).filter(|_| actions > 1).map(Some);
+        let mut searches = [None].into_iter().chain(guides).map(|action| Search { mdp, action });
+        in_own_order.or_else(|| searches.find_map(|search| judge(search.order(&hubs, &samples)?)))
     }
 
     pub fn has_hubs(&self) -> bool {
@@ -120,23 +126,76 @@ fn cost(before: usize, after: usize) -> f64 {
     before * (4.0 + after / 8.0) + after
 }
 
-/// The states but the `hubs`, by their distance from one end of each connected part. `None` if the
-/// states at one distance are many, which a short search from the `samples` mostly shows.
-fn breadth_first(mdp: &Mdp, hubs: &[u32], samples: &[usize]) -> Option<Vec<u32>> {
-    const WIDEST_LEVEL: usize = 5;
-    const TRIAL_STATES: usize = 500;
-    let mut is_hub = vec![false; mdp.states()];
-    hubs.iter().for_each(|&hub| is_hub[hub as usize] = true);
-    let search = |root: usize, seen: &mut [bool], order: &mut Vec<u32>, is_trial: bool| {
+/// A breadth-first search along the steps of one action, or of all.
+struct Search<'m> {
+    mdp: &'m Mdp,
+    action: Option<usize>,
+}
+
+impl Search<'_> {
+    fn steps(&self, state: usize) -> &[u32] {
+        let pairs = self.mdp.pairs_of(state);
+        match self.action {
+            Some(action) => self.mdp.successors_of((pairs.start + action).min(pairs.end - 1)),
+            None => self.mdp.successors_of_state(state),
+        }
+    }
+
+    /// The states but the `hubs`, by their distance from one end of each connected part. `None` if
+    /// the states at one distance are many, or if other actions leave the line. Short searches from
+    /// the `samples` mostly show that.
+    fn order(&self, hubs: &[u32], samples: &[usize]) -> Option<Vec<u32>> {
+        const TRIAL_STATES: usize = 500;
+        let states = self.mdp.states();
+        let mut is_hub = vec![false; states];
+        hubs.iter().for_each(|&hub| is_hub[hub as usize] = true);
+        let (mut seen, mut part, mut keeps_to_line) = (is_hub.clone(), Vec::new(), false);
+        for &root in samples.iter().step_by(4) {
+            part.clear();
+            self.spread(root, None, TRIAL_STATES, &mut seen, &mut part)?;
+            keeps_to_line |= part.get(part.len() / 2).is_some_and(|&middle| {
+                self.mdp.successors_of_state(middle as usize).iter().all(|&to| seen[to as usize])
+            });
+        }
+        let own;
+        let before = Some(match self.action {
+            None => self.mdp.predecessors(),
+            Some(_) if keeps_to_line => {
+                own = Adjacency::of_lists((0..states).map(|state| self.steps(state))).reversed();
+                &own
+            }
+            Some(_) => return None,
+        });
+        let (mut seen, mut placed, mut order) = (is_hub.clone(), is_hub, Vec::new());
+        for root in 0..states {
+            part.clear();
+            self.spread(root, before, states, &mut seen, &mut part)?;
+            if let Some(&end) = part.last() {
+                self.spread(end as usize, before, states, &mut placed, &mut order)?;
+            }
+        }
+        Some(order)
+    }
+
+    /// Adds to `order` what `root` leads to, and with `before` what leads to it, for `most` states.
+    fn spread(
+        &self,
+        root: usize,
+        before: Option<&Adjacency>,
+        most: usize,
+        seen: &mut [bool],
+        order: &mut Vec<u32>,
+    ) -> Option<()> {
+        const WIDEST_LEVEL: usize = 5;
         let (first, mut served) = (order.len(), order.len());
         if !std::mem::replace(&mut seen[root], true) {
             order.push(root as u32);
         }
-        while served < order.len() && !(is_trial && served - first > TRIAL_STATES) {
+        while served < order.len() && served - first <= most {
             let state = order[served] as usize;
             served += 1;
-            let before = if is_trial { &[] } else { mdp.predecessors().of(state) };
-            for &next in mdp.successors_of_state(state).iter().chain(before) {
+            for &next in self.steps(state).iter().chain(before.map_or(&[][..], |all| all.of(state)))
+            {
                 if !std::mem::replace(&mut seen[next as usize], true) {
                     order.push(next);
                 }
@@ -147,16 +206,5 @@ fn breadth_first(mdp: &Mdp, hubs: &[u32], samples: &[usize]) -> Option<Vec<u32>>
             }
         }
         Some(())
-    };
-    let (mut seen, mut order) = (is_hub.clone(), Vec::new());
-    samples.iter().step_by(4).try_for_each(|&root| search(root, &mut seen, &mut order, true))?;
-    let (mut seen, mut placed, mut part) = (is_hub.clone(), is_hub, std::mem::take(&mut order));
-    for root in 0..mdp.states() {
-        part.clear();
-        search(root, &mut seen, &mut part, false)?;
-        if let Some(&end) = part.last() {
-            search(end as usize, &mut placed, &mut order, false)?;
-        }
     }
-    Some(order)
 }

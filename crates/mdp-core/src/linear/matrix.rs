@@ -30,7 +30,11 @@ impl Chain<'_> {
     /// Whether the policy takes so few pairs that copying their entries is cheaper than summing.
     pub(super) fn is_selective(&self) -> bool {
         const ONE_IN: usize = 8;
-        self.policy.iter().filter(|&&weight| weight != 0.0).count() * ONE_IN <= self.policy.len()
+        self.pairs_taken() * ONE_IN <= self.policy.len()
+    }
+
+    pub(super) fn pairs_taken(&self) -> usize {
+        self.policy.iter().filter(|&&weight| weight != 0.0).count()
     }
 }
 

@@ -132,8 +132,9 @@ impl Rows {
         discount: f64,
         is_kept: impl Fn(usize) -> bool + Sync,
     ) -> Self {
-        let (mdp, workspace, is_selective) =
-            (chain.mdp, chain.mdp.workspace(), chain.is_selective());
+        let (mdp, workspace) = (chain.mdp, chain.mdp.workspace());
+        // Sums over a state's actions would leave a greedy policy with rows of mostly zeros.
+        let is_selective = chain.is_selective() || 4 * chain.pairs_taken() <= 5 * mdp.states();
         let summed = (shared.is_none() && !is_selective && mdp.actions_overlap())
             .then(|| Masses::new(chain, discount, &is_kept));
         let most = if shared.is_some() { mdp.pairs() } else { mdp.entries() + mdp.states() };

@@ -35,8 +35,9 @@ use matrix_free::MatrixFree;
 use mixing::Mixing;
 
 use irl_kernels::{LANES, Lanes, lanes};
+use rayon::prelude::*;
 
-use crate::{Chain, Mdp, Work, shared_rows::SharedRows};
+use crate::{Chain, Mdp, Work, parts::Part, shared_rows::SharedRows};
 
 /// A pivot below this means that episodes practically never end.
 const SMALLEST_PIVOT: f64 = 1e-14;
@@ -77,6 +78,7 @@ pub struct System<'m> {
     mdp: &'m Mdp,
     states: Vec<u32>,
     form: Form<'m>,
+    shared: Option<Arc<SharedRows>>,
     /// The work that is expected of this system, in single right-hand sides.
     load: f64,
     first_tactic: Tactic,
@@ -129,11 +131,11 @@ impl<'m> System<'m> {
             let band = Band::new(line, chain, shared.as_deref(), discount, &order);
             band.map_or(Form::Failing, Form::Banded)
         } else if !mdp.is_acyclic() && mdp.is_well_mixed() {
-            Form::Mixing(Mixing::new(chain, shared, discount, &order))
+            Form::Mixing(Mixing::new(chain, shared.clone(), discount, &order))
         } else {
             Form::Ordered(Matrix::new(chain, discount, order.clone()))
         };
-        Self { states: order, form, ..Self::failing(mdp) }
+        Self { states: order, form, shared, ..Self::failing(mdp) }
     }
 
     /// The system of a model, from that of each of its parts.
@@ -150,6 +152,7 @@ impl<'m> System<'m> {
             mdp,
             states: Vec::new(),
             form: Form::Failing,
+            shared: None,
             load: 1.0,
             first_tactic: Tactic::Plain,
             written_out: OnceLock::new(),
@@ -169,11 +172,8 @@ impl<'m> System<'m> {
         if let Form::Factored(operator) = &self.form {
             return operator.tactic();
         }
-        match (self.factors.get(), self.written_out.get()) {
-            (Some(_), _) => Tactic::Direct,
-            (_, Some(_)) => Tactic::Preconditioned,
-            _ => Tactic::Plain,
-        }
+        let direct = self.factors.get().map(|_| Tactic::Direct);
+        direct.or(self.written_out.get().map(|_| Tactic::Preconditioned)).unwrap_or_default()
     }
 
     /// Announces how many right-hand sides will follow, over which a factorisation can be spread.
@@ -190,6 +190,14 @@ impl<'m> System<'m> {
         };
         if self.factorising_pays(iterating) {
             self.first_tactic = Tactic::Direct;
+        }
+    }
+
+    /// Whether it is a map's, or has a horizon. Only then is it much cheaper on fewer states.
+    pub fn is_local(&self) -> bool {
+        match &self.form {
+            Form::Apart(systems) => systems.iter().any(Self::is_local),
+            form => matches!(form, Form::Ordered(_)),
         }
     }
 
@@ -216,6 +224,26 @@ impl<'m> System<'m> {
     /// [`solve_transposed`](Self::solve_transposed) for several right-hand sides.
     pub fn solve_block_transposed(&self, b: &mut [Lanes], tolerance: f64) -> Result<(), Singular> {
         self.solve_used_lanes(b, true, tolerance)
+    }
+
+    /// [`Mdp::arrivals`] under this system's `probabilities`, which reads a shared row only once.
+    pub fn arrivals(
+        &self,
+        probabilities: &[f64],
+        amounts: impl Iterator<Item = (usize, f64)>,
+    ) -> Vec<f64> {
+        let Some(shared) = &self.shared else { return self.mdp.arrivals(probabilities, amounts) };
+        let (mut by_row, mut arrivals) = (vec![[0.0]; shared.len()], vec![0.0; self.mdp.states()]);
+        amounts.for_each(|(pair, amount)| by_row[shared.row_of_pair[pair] as usize][0] += amount);
+        shared.spread(&by_row, arrivals.as_chunks_mut().0);
+        arrivals
+    }
+
+    /// `P values` for any pair, if pairs share rows and so had better be taken all at once.
+    pub fn shared_expectations(&self, values: &[Lanes]) -> Option<impl Fn(usize) -> Lanes> {
+        let shared = self.shared.as_ref()?;
+        let means = shared.expect(values);
+        Some(move |pair: usize| means[shared.row_of_pair[pair] as usize])
     }
 
     /// The work done with this system so far.
@@ -274,13 +302,16 @@ impl<'m> System<'m> {
         let (matrix, in_turn) = match &self.form {
             Form::Failing => return Err(Singular),
             Form::Apart(systems) => {
-                return systems.iter().zip(self.mdp.parts()).try_for_each(|(system, part)| {
-                    let states = || part.states.iter().map(|&state| state as usize);
-                    let mut own = system.mdp.workspace().collect(states().map(|state| b[state]));
-                    system.solve_lanes(&mut own, transposed, tolerance)?;
-                    states().zip(&*own).for_each(|(state, x)| b[state] = *x);
-                    Ok(())
-                });
+                let solve = |(system, part): (&Self, &Part)| {
+                    let own = part.states.iter().map(|&state| b[state as usize]);
+                    let mut own = system.mdp.workspace().collect(own);
+                    system.solve_lanes(&mut own, transposed, tolerance).map(|()| own)
+                };
+                let solved: Vec<_> = systems.par_iter().zip(self.mdp.parts()).map(solve).collect();
+                for (own, part) in solved.into_iter().zip(self.mdp.parts()) {
+                    part.states.iter().zip(&*own?).for_each(|(&state, x)| b[state as usize] = *x);
+                }
+                return Ok(());
             }
             Form::Factored(operator) => {
                 return operator.solve(b, transposed, tolerance, self.first_tactic);

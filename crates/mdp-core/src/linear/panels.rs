@@ -152,16 +152,34 @@ impl Columns {
         }
     }
 
-    /// Applies `(I - U)^-1 E^-1`, whose values are interleaved.
+    /// Whether each turn is one of `turns`, or above one in the elimination tree. A turn's solution
+    /// depends on no others.
+    pub fn with_ancestors(&self, turns: impl Iterator<Item = usize>) -> Vec<bool> {
+        let mut is_needed = vec![false; self.ends.len()];
+        for mut turn in turns {
+            while !std::mem::replace(&mut is_needed[turn], true) {
+                turn = self.of(turn).first().map_or(turn, |&parent| parent as usize);
+            }
+        }
+        is_needed
+    }
+
+    /// Applies `(I - U)^-1 E^-1`, whose values are interleaved, for all turns or those that are `needed`.
     #[inline(always)]
     pub fn backward<const N: usize>(
         &self,
         values: &[f64],
         inverse_pivots: &[f64],
+        needed: Option<&[bool]>,
         x: &mut [[f64; N]],
     ) {
         let mut end = x.len();
         while end > 0 {
+            // A panel's last turn is needed if any is, so a panel is skipped whole or not at all.
+            if needed.is_some_and(|is_needed| !is_needed[end - 1]) {
+                end -= 1;
+                continue;
+            }
             let mut coming = (self.starts[end] as usize).wrapping_sub(AHEAD);
             prefetch_index(values, coming);
             prefetch_index(values, coming.wrapping_add(LANES));

@@ -111,6 +111,14 @@ impl<'m> Routes<'m> {
         z
     }
 
+    /// Writes `G b` to `b` at the `wanted` states. What the others then hold means nothing.
+    pub fn multiply_for(&self, b: &mut [Lanes], wanted: &[u32]) {
+        match &self.inverse {
+            Inverse::Factors(factors, states) => factors.solve_for(b, states, false, wanted),
+            Inverse::Series(series) => series.sum(self.mdp, b, false),
+        }
+    }
+
     /// Replaces `b` by `G b`, or by `G' b`. Panics unless `b` has a row for each state.
     pub fn multiply(&self, b: &mut [Lanes], transposed: bool) {
         match &self.inverse {

@@ -24,6 +24,7 @@ impl<'m> Solver<'m> {
             let scales =
                 &if task.scales.is_empty() { Vec::new() } else { part.take(task.scales, own) };
             (solver.tolerance, solver.discount) = (self.tolerance, self.discount);
+            solver.edition = self.edition;
             solver.solve_checked(&Task { probabilities, rewards, scales, ..*task });
         };
         self.parts.par_iter_mut().zip(mdp.parts()).for_each(solve);
@@ -47,12 +48,12 @@ impl<'m> Solver<'m> {
     pub(super) fn system_apart(
         &self,
         probabilities: &[f64],
-        keep: &dyn Fn(usize) -> bool,
+        keep: &(dyn Fn(usize) -> bool + Sync),
     ) -> System<'m> {
         let system = |(solver, part): (&Self, &Part)| {
             let own = part.take(probabilities, |state| self.mdp.entries_in(state..state + 1));
             solver.system_whole(&own, |state| keep(part.states[state] as usize))
         };
-        System::joined(self.mdp, self.parts.iter().zip(self.mdp.parts()).map(system).collect())
+        System::joined(self.mdp, self.parts.par_iter().zip(self.mdp.parts()).map(system).collect())
     }
 }

@@ -91,6 +91,11 @@ pub struct Solver<'m> {
     pub discount: f64,
     /// The method.
     pub method: Method,
+    /// If set, a promise that the probabilities stay the same for as long as this number does. The
+    /// solver then keeps what it has learned about them.
+    pub edition: Option<u64>,
+    /// The rows that pairs share in an edition, if sharing pays.
+    shared: Option<(u64, Option<Arc<SharedRows>>)>,
     solution: Solution,
     /// The goal of the last task, if it was solved.
     solved_for: Option<Option<u32>>,
@@ -109,6 +114,8 @@ impl<'m> Solver<'m> {
             tolerance: TOLERANCE,
             discount: mdp.discount(),
             method: Method::Tuned,
+            edition: None,
+            shared: None,
             solution,
             solved_for: None,
             tactic: Tactic::Plain,
@@ -132,7 +139,8 @@ impl<'m> Solver<'m> {
         let mdp = self.mdp;
         let reach = Reach::new(mdp, task, self.discount);
         let rewards = reach.as_ref().map_or(task.rewards, |reach| &reach.rewards[..]);
-        let shared = SharedRows::find(mdp, task.probabilities).map(Arc::new);
+        let shared = self.shared_rows(task.probabilities);
+        self.shared = self.edition.map(|edition| (edition, shared.clone()));
         let (discount, shared) = (self.discount, shared.as_ref());
         let bellman = Bellman { mdp, task: Task { rewards, ..*task }, discount, shared };
 
@@ -182,7 +190,7 @@ impl<'m> Solver<'m> {
 
     /// The matrix `M` at the last solution, on the states that `keep` accepts. Before the first
     /// solution, or with the wrong number of probabilities, every solve with it fails.
-    pub fn system(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool) -> System<'m> {
+    pub fn system(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool + Sync) -> System<'m> {
         if Chain::new(self.mdp, probabilities, &self.solution.weights).is_err() {
             return System::failing(self.mdp);
         }
@@ -194,8 +202,16 @@ impl<'m> Solver<'m> {
 
     fn system_whole(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool) -> System<'m> {
         let order = self.mdp.upstream_order(&self.solution.values, keep);
-        System::new(self.mdp, probabilities, &self.solution.weights, self.discount, order)
+        let (shared, policy) = (self.shared_rows(probabilities), &self.solution.weights);
+        System::sharing(self.mdp, probabilities, shared, policy, self.discount, order)
             .starting_with(self.tactic)
+    }
+
+    fn shared_rows(&self, probabilities: &[f64]) -> Option<Arc<SharedRows>> {
+        match &self.shared {
+            Some((edition, rows)) if self.edition == Some(*edition) => rows.clone(),
+            _ => SharedRows::find(self.mdp, probabilities).map(Arc::new),
+        }
     }
 
     /// Writes a first guess to `values`, and returns the sweeps that can improve it, if any suit.

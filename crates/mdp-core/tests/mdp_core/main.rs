@@ -9,5 +9,6 @@ mod models;
 mod properties;
 mod reference;
 mod routes;
+mod shapes;
 mod spaces;
 mod work;

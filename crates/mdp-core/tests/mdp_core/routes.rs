@@ -105,3 +105,18 @@ fn a_well_mixed_graph_is_summed_without_factors_down_to_its_smallest_values() {
         assert!((b[7][0] / wanted - 1.0).abs() < 1e-9, "cost {cost}");
     }
 }
+
+#[test]
+fn a_product_for_a_few_states_is_that_for_all() {
+    for seed in 0..20 {
+        let rng = &mut random_stream(seed, 0);
+        let mdp = network(400, rng.random_range(2..30), 1.0, rng);
+        let (ones, rewards) = (vec![1.0; mdp.entries()], vec![-2.0; mdp.pairs()]);
+        let routes = Routes::new(&mdp, &Task::new(&ones, &rewards, Backup::Soft)).unwrap();
+        let mut all = Vec::from_iter((0..400).map(|_| [(); 8].map(|()| rng.random::<f64>())));
+        let (mut few, wanted) = (all.clone(), [(); 5].map(|()| rng.random_range(0..400)));
+        routes.multiply(&mut all, false);
+        routes.multiply_for(&mut few, &wanted);
+        assert_eq!(wanted.map(|at| few[at as usize]), wanted.map(|at| all[at as usize]));
+    }
+}

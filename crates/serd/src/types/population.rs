@@ -6,6 +6,7 @@
 //! smoothed(t) = filtered(t) * A(t) (smoothed(t + 1) / expected(t + 1))
 //! ```
 
+use irl_kernels::log_sum;
 use std::borrow::Cow;
 
 use irl_dense::{add_multiple, dot};
@@ -165,11 +166,6 @@ fn advance(chances: &[f64], matrix: &[f64]) -> Vec<f64> {
         .zip(matrix.chunks_exact(chances.len()))
         .for_each(|(&p, row)| add_multiple(&mut next, p, row));
     next
-}
-
-fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
-    let highest = logs.clone().fold(f64::MIN, f64::max);
-    highest + logs.map(|log| (log - highest).exp()).sum::<f64>().ln()
 }
 
 /// Turns energies into probabilities.
