@@ -86,6 +86,7 @@ impl<'a> Reading<'a> {
 impl Reading<'_> {
     pub fn open<'a>(self, table: &'a mut dyn Table) -> Result<(Sheet<'a>, Layout), Error> {
         let (definition, is_panel) = (self.definition, self.combinations.is_some());
+        self.combinations.inspect(|states| states.borrow_mut().begin());
         let names = if is_panel { definition.variable_names() } else { Vec::new() };
         let (mut sheet, columns) =
             (definition.open_with(table, DEMONSTRATIONS, &names)?, &definition.columns);

@@ -4,6 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use irl_grad::Features;
 use irl_table::{Error, Labels, Table, limits, quoted, same_heading};
+use rustc_hash::FxHashSet;
 
 use super::{
     Combinations, Description, FIRST_VARIABLE, Lookups, Panel, Scale, Starts,
@@ -70,7 +71,10 @@ pub(crate) fn build(
     Evidence { states: &states, fitted_states, moves: &moves, fitted: fitted.map(Arc::as_ref) }
         .settle(&mut rules)?;
     let own_starts = with_rows(starts, &mut moves, &mut rules, &states)?;
-    let starts = with_rows(own_starts.clone(), &mut scored, &mut rules, &states)?;
+    let starts = match scored.all.is_empty() {
+        true => own_starts.clone(),
+        false => with_rows(own_starts.clone(), &mut scored, &mut rules, &states)?,
+    };
     if starts.periods.is_empty() {
         let message = "there is no state to start from; give `demonstrations` with a choice in them, \
              a model, or `starts`";
@@ -298,7 +302,9 @@ fn with_rows(
     states: &Combinations,
 ) -> Result<Starts, Error> {
     moves.check(rules, states)?;
-    moves.all.iter().for_each(|(shown, _)| starts.push(shown.period, states.values(shown.state)));
+    let shown =
+        FxHashSet::from_iter(moves.all.iter().map(|(shown, _)| (shown.period, shown.state)));
+    shown.into_iter().for_each(|(period, state)| starts.push(period, states.values(state)));
     let mut settled = Starts::default();
     starts.iter().for_each(|(period, values)| {
         settled.push(period as u32, rules.settled(values.iter().copied()))

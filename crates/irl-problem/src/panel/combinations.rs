@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use irl_table::{Error, Sheet};
 use rustc_hash::FxBuildHasher;
 
-use super::Scale;
+use super::{Scale, settled::Settled};
 use crate::{Definition, NONE};
 
 /// Where a table of episodes has each variable.
@@ -48,20 +48,26 @@ impl StateColumns {
 #[derive(Default)]
 pub(crate) struct Combinations {
     scales: Vec<Scale>,
+    settled: Vec<Settled>,
     seen: IndexSet<Box<[u64]>, FxBuildHasher>,
     current: Vec<u64>,
 }
 
 impl Combinations {
     pub(super) fn new(scales: Vec<Scale>) -> Self {
-        Self { scales, ..Self::default() }
+        Self { settled: vec![Settled::default(); scales.len()], scales, ..Self::default() }
+    }
+
+    /// Starts on a table. How that writes its numbers is only seen if they are read again.
+    pub(crate) fn begin(&mut self) {
+        self.settled.fill(Settled::default());
     }
 
     /// The state in some columns of the current row, or `NONE` if any of them is missing.
     fn read(&mut self, row: &mut Sheet, columns: &[usize]) -> Result<u32, String> {
         self.current.clear();
-        for (scale, &column) in self.scales.iter().zip(columns) {
-            self.current.extend(scale.read(row, column)?.map(f64::to_bits));
+        for ((scale, settled), &column) in self.scales.iter().zip(&mut self.settled).zip(columns) {
+            self.current.extend(scale.read(row, column, settled)?.map(f64::to_bits));
         }
         if self.current.len() < columns.len() {
             return Ok(NONE);

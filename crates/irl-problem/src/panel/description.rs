@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use irl_table::{Error, Frame, Table, limits, quoted};
 
-use super::{Measure, Panel, Scale, Starts, build};
+use super::{Measure, Panel, Scale, Starts, build, settled::Settled};
 use crate::{Chance, Definition, Keep, Problem, Tables, Variable, columns::DEMONSTRATIONS};
 
 /// A problem's variables and formulas, with what its demonstrations settled about them.
@@ -93,6 +93,7 @@ impl Description {
         let (clock, mut states) = (clock.transpose()?, Starts::default());
         // A step that is new lengthens the scale, and is not the nearest old one.
         let as_it_is = Scale::Numbers(Vec::new());
+        let mut recent = vec![Settled::default(); columns.len()];
         sheet.each_row(|row| {
             let mut period = 0.0;
             if let Some((horizon, column)) = clock {
@@ -104,15 +105,19 @@ impl Description {
                     ));
                 }
             }
-            let value = |((name, scale), &column): ((&str, &Scale), &usize)| {
+            let value = |(((name, scale), &column), recent): (((&str, &Scale), &usize), _)| {
                 let scale = if matches!(scale, Scale::Steps { .. }) { &as_it_is } else { scale };
                 scale
-                    .read(row, column)?
+                    .read(row, column, recent)?
                     .ok_or_else(|| format!("{} is missing; give it a value", quoted(name)))
             };
             states.push(
                 period as u32,
-                self.scales().zip(&columns).map(value).collect::<Result<Vec<_>, _>>()?,
+                self.scales()
+                    .zip(&columns)
+                    .zip(&mut recent)
+                    .map(value)
+                    .collect::<Result<Vec<_>, _>>()?,
             );
             Ok(())
         })?;

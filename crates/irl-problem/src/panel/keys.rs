@@ -3,13 +3,9 @@
 use std::sync::Arc;
 
 use irl_table::{Cell, Frame, Labels, Sheet};
-use rustc_hash::FxHashMap;
 
-use super::{FIRST_VARIABLE, Scale, bits::Bits, copy::Copied};
+use super::{FIRST_VARIABLE, Scale, copy::Copied, settled::Settled};
 use crate::{NONE, formulas::ACTION};
-
-/// Keys repeat, and so many are remembered.
-const MOST_SETTLED: usize = 1 << 14;
 
 /// Reads such columns, and keeps a copy of them.
 pub(super) struct Keys<'a> {
@@ -17,17 +13,17 @@ pub(super) struct Keys<'a> {
     scales: &'a mut [Scale],
     /// Each column with its heading in the copy, and its slot.
     columns: Vec<(usize, String, usize, Copied)>,
-    /// By the position of a column and the bits of a number: its value, and whether its bins hold it.
-    settled: FxHashMap<(usize, Bits), (f64, bool)>,
+    settled: Vec<Settled>,
 }
 
 impl<'a> Keys<'a> {
     pub fn new(actions: &'a Arc<Labels>, scales: &'a mut [Scale]) -> Self {
-        Self { actions, scales, columns: Vec::new(), settled: FxHashMap::default() }
+        Self { actions, scales, columns: Vec::new(), settled: Vec::new() }
     }
 
     pub fn add(&mut self, column: usize, heading: &str, slot: usize) {
         self.columns.push((column, heading.into(), slot, Copied::default()));
+        self.settled.push(Settled::default());
     }
 
     pub fn slots(&self) -> Vec<usize> {
@@ -55,16 +51,11 @@ impl<'a> Keys<'a> {
                     .map_or_else(|| row.new_label(*column, labels, heading), Ok)?
                     .into()
             } else {
-                let (scale, number) = (&self.scales[*slot - FIRST_VARIABLE], row.number(*column)?);
-                copied.push(Cell::Number(number));
-                if self.settled.len() == MOST_SETTLED {
-                    self.settled.clear();
-                }
-                let known = self.settled.entry((key.len(), Bits::of(number)));
-                let (value, holds) =
-                    *known.or_insert_with(|| (scale.settle(number), scale.holds(number)));
-                outside = outside.or((!holds).then_some(key.len()));
-                value
+                let scale = &self.scales[*slot - FIRST_VARIABLE];
+                let value = self.settled[key.len()].read(row, *column, scale)?;
+                copied.push(Cell::Number(value.number));
+                outside = outside.or((!value.is_held).then_some(key.len()));
+                value.settled
             };
             key.push(f64::to_bits(value));
         }

@@ -21,6 +21,7 @@ mod record;
 mod rules;
 mod scale;
 mod search;
+mod settled;
 mod starts;
 mod states;
 mod survey;

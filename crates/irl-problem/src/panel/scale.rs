@@ -4,6 +4,7 @@
 
 use irl_table::{Cell, Labels, Sheet, quoted};
 
+use super::settled::Settled;
 use crate::Bins;
 
 /// A number this share of the whole range beyond the last edge is on it, but for single precision.
@@ -128,7 +129,12 @@ impl Scale {
 
     /// A cell of the demonstrations as a value, unless it is missing.
     #[inline]
-    pub(super) fn read(&self, row: &mut Sheet, column: usize) -> Result<Option<f64>, String> {
+    pub(super) fn read(
+        &self,
+        row: &mut Sheet,
+        column: usize,
+        recent: &mut Settled,
+    ) -> Result<Option<f64>, String> {
         if let Self::Labels(labels) = self {
             return Ok(row
                 .label_or_none(Some(column), labels, row.heading(column))?
@@ -136,8 +142,10 @@ impl Scale {
         } else if row.cell(column).is_missing() {
             return Ok(None);
         }
-        let number = row.number(column)?;
-        self.admit(row.heading(column), number).map(Some)
+        match recent.read(row, column, self)? {
+            value if value.is_held => Ok(Some(value.settled)),
+            value => self.admit(row.heading(column), value.number).map(Some),
+        }
     }
 
     /// A number as a value, unless it lies outside the bins.
