@@ -164,33 +164,7 @@ impl ProblemFile {
 
     /// This file and all that it names, none of which an output may replace.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let Tables {
-            transitions,
-            features,
-            demonstrations,
-            held_out,
-            positions,
-            scales,
-            demand,
-            ..
-        } = &self.tables;
-        let named = [
-            transitions,
-            features,
-            demonstrations,
-            held_out,
-            positions,
-            scales,
-            demand,
-            &self.backdrop,
-        ];
-        named
-            .into_iter()
-            .flatten()
-            .chain(self.tables.chances.iter().map(|(_, path)| path))
-            .chain([&self.path])
-            .cloned()
-            .collect()
+        self.tables.iter().chain(&self.backdrop).chain([&self.path]).cloned().collect()
     }
 
     /// Reads and validates the tables.

@@ -209,6 +209,25 @@ impl<T> Default for Tables<T> {
     }
 }
 
+impl<T> Tables<T> {
+    /// Every table that is given.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        let Self {
+            transitions,
+            features,
+            demonstrations,
+            held_out,
+            positions,
+            scales,
+            demand,
+            chances,
+            order: _,
+        } = self;
+        let named = [transitions, features, demonstrations, held_out, positions, scales, demand];
+        named.into_iter().flatten().chain(chances.iter().map(|(_, table)| table))
+    }
+}
+
 impl<T: Table> Tables<T> {
     pub(crate) fn borrowed(&mut self) -> Tables<&mut dyn Table> {
         fn erased<T: Table>(table: &mut Option<T>) -> Option<&mut dyn Table> {

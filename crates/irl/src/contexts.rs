@@ -6,7 +6,7 @@ use irl_table::{listed, message, option};
 use mdp_core::{Context, Start};
 use rand::{Rng, seq::IndexedRandom};
 
-use crate::{Agent, Column, Error, Frame, Labels, population::Types};
+use crate::{Agent, Column, Error, Frame, Labels};
 
 impl Agent<'_> {
     /// The agent as it is in one context, where its rewards are the same for every episode.
@@ -17,11 +17,9 @@ impl Agent<'_> {
         let mut agent = self.clone();
         agent.features =
             self.features.in_context(context).map_err(|error| self.problem.explain(error))?;
-        if let Some(Types { agents, chances, first }) = self.types.as_deref() {
+        if let Some(types) = &self.types {
             let own = |own: &Self| Self { features: agent.features.clone(), ..own.clone() };
-            let agents = agents.iter().map(own).collect();
-            agent.types =
-                Some(Arc::new(Types { agents, chances: chances.clone(), first: first.clone() }));
+            agent.types = Some(types.with_agents(types.agents.iter().map(own).collect()));
         }
         Ok(Cow::Owned(agent))
     }

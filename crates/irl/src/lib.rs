@@ -22,6 +22,7 @@ mod starts;
 mod sweep;
 mod together;
 mod transfer;
+mod type_chain;
 mod workers;
 
 pub use actor::Actor;

@@ -18,6 +18,13 @@ pub(crate) struct Types<'a> {
     pub first: Vec<f64>,
 }
 
+impl Types<'_> {
+    /// The same shares and switching, for other agents.
+    pub fn with_agents<'b>(&self, agents: Vec<Agent<'b>>) -> Arc<Types<'b>> {
+        Arc::new(Types { agents, chances: self.chances.clone(), first: self.first.clone() })
+    }
+}
+
 impl<'a> Agent<'a> {
     /// The agent of a model that has types, or of the one type that the overrides ask for.
     pub(crate) fn of_types(

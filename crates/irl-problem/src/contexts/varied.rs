@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Problem,
-    formulas::{ACTION, Computed, PERIOD, STATE, Scope, describe, table_scope},
+    formulas::{ACTION, PERIOD, STATE, describe, formulas_of},
 };
 
 #[derive(Debug)]
@@ -32,7 +32,7 @@ pub(super) struct Varied {
 
 impl Varied {
     pub fn new(plain: Arc<Problem>, labels: Vec<Option<Arc<Labels>>>) -> Result<Self, Error> {
-        let (scope, computed, first_covariate) = formulas(&plain, &labels)?;
+        let (scope, computed, first_covariate) = formulas_of(&plain, &labels)?;
         let features = 0..computed.names.len();
         if features.clone().any(|feature| computed.reads(feature, PERIOD)) {
             let message = "a formula cannot use the period beside `transitions` and features that \
@@ -121,7 +121,7 @@ impl Varied {
     /// vary need no context.
     fn compute(&self, features: &[usize], context: Option<&Context>) -> Result<Vec<f64>, Error> {
         let (plain, mdp) = (&*self.plain, self.plain.mdp());
-        let (scope, mut computed, first_covariate) = formulas(plain, &self.labels)?;
+        let (scope, mut computed, first_covariate) = formulas_of(plain, &self.labels)?;
         let mut slots = scope.empty_slots();
         let covariates =
             context.iter().flat_map(|context| &context.covariates).zip(plain.covariates());
@@ -164,25 +164,6 @@ impl Varied {
         }
         Ok(values)
     }
-}
-
-/// What the names mean, the features in those terms, and the slot of the first covariate.
-fn formulas(
-    plain: &Problem,
-    labels: &[Option<Arc<Labels>>],
-) -> Result<(Scope, Computed, usize), Error> {
-    let columns = (!plain.features.is_tabular()).then_some(&*plain.feature_names);
-    let mut scope = table_scope(&plain.definition, &plain.present().vocabulary, columns);
-    let first_covariate = scope.empty_slots().len();
-    for (name, labels) in plain.covariates().zip(labels) {
-        match labels {
-            Some(labels) => scope.labels(name, labels.clone(), String::new()),
-            None => scope.number(name),
-        };
-    }
-    let columns = (STATE + 1..).zip(columns.iter().flat_map(|names| names.iter()));
-    let computed = Computed::new(&plain.definition, &scope, columns)?;
-    Ok((scope, computed, first_covariate))
 }
 
 impl Variation for Varied {

@@ -14,7 +14,7 @@ use crate::{
 /// The slot of the state. Those of the table's columns follow.
 pub(crate) const STATE: usize = 2;
 
-pub(crate) fn table_scope(
+fn table_scope(
     definition: &Definition,
     vocabulary: &Vocabulary,
     columns: Option<&Labels>,
@@ -23,6 +23,26 @@ pub(crate) fn table_scope(
     scope.labels("state", vocabulary.states.clone(), String::new());
     columns.iter().flat_map(|names| names.iter()).for_each(|name| _ = scope.number(name));
     scope
+}
+
+/// What the names mean, the features in those terms, and the slot of the first covariate.
+/// `labels` has those of each covariate that holds text.
+pub(crate) fn formulas_of(
+    plain: &Problem,
+    labels: &[Option<Arc<Labels>>],
+) -> Result<(Scope, Computed, usize), Error> {
+    let columns = (!plain.features.is_tabular()).then_some(&*plain.feature_names);
+    let mut scope = table_scope(&plain.definition, &plain.present().vocabulary, columns);
+    let first_covariate = scope.empty_slots().len();
+    for (name, labels) in plain.covariates().zip(labels) {
+        match labels {
+            Some(labels) => scope.labels(name, labels.clone(), String::new()),
+            None => scope.number(name),
+        };
+    }
+    let columns = (STATE + 1..).zip(columns.iter().flat_map(|names| names.iter()));
+    let computed = Computed::new(&plain.definition, &scope, columns)?;
+    Ok((scope, computed, first_covariate))
 }
 
 /// Fills the slots of the state and of the table's columns, which are 0 where it has no row.
@@ -90,9 +110,7 @@ impl Problem {
         {
             return Ok(self);
         }
-        let scope = table_scope(&self.definition, &self.present().vocabulary, columns);
-        let columns = (STATE + 1..).zip(columns.iter().flat_map(|names| names.iter()));
-        let mut computed = Computed::new(&self.definition, &scope, columns)?;
+        let (scope, mut computed, _) = formulas_of(&self, &[])?;
         if computed.names.is_empty() {
             return Err(Error::in_key(
                 "ignore",

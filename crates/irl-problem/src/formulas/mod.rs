@@ -6,7 +6,7 @@ mod scope;
 
 use std::borrow::Cow;
 
-pub(crate) use beside::{STATE, describe, table_scope};
+pub(crate) use beside::{STATE, describe, formulas_of};
 use irl_formula::Formula;
 use irl_table::{Error, Labels, quoted, same_heading};
 pub(crate) use rewards::{Computed, Sites, over_periods};

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
@@ -17,7 +16,7 @@ from ._foreign import as_numpy
 from ._model import Model
 from ._options import Overrides, label, spelt
 from ._problem import Problem
-from ._results import Estimate, Score, Summary
+from ._results import Estimate, Printed, Score
 from ._shapes import Path, Subject
 from ._tables import Demonstrations
 
@@ -37,7 +36,7 @@ class Intervals(NamedTuple):
     """The same for the probability of each action, by any step, state and action."""
 
 
-class Solution:
+class Solution(Printed):
     """What an expert expects and does. With a horizon, rows are indexed by step and state. A
     panel has its variables in place of the state.
 
@@ -45,6 +44,8 @@ class Solution:
     such a frame would be large and nearly empty, each is a series indexed by state and action.
     `.loc[state, action]` and `.loc[state]` read both.
     """
+
+    _native: _native.Solution
 
     def __init__(self, native: _native.Solution, problem: Problem) -> None:
         self._native = native
@@ -102,17 +103,6 @@ class Solution:
     def error_bound(self) -> float:
         """No value is further than this from the exact one."""
         return self._native.error_bound()
-
-    def summary(self) -> str:
-        """What `irl solve` prints."""
-        return Summary(self._native.summary())
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `irl solve --json` prints, less the times."""
-        return dict(json.loads(self._native.json()))
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
 
     @cached_property
     def _keys(self) -> list[str]:

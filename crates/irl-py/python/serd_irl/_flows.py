@@ -16,7 +16,7 @@ from ._labels import text
 from ._model import Model
 from ._options import Overrides, label, labels
 from ._problem import Problem
-from ._results import Summary
+from ._results import Printed
 from ._shapes import Path
 from ._tables import Table
 
@@ -31,8 +31,10 @@ class Totals(NamedTuple):
     unserved_trips: float
 
 
-class Flows:
+class Flows(Printed):
     """The expected flows of a demand, after any closure. On a network, states are its links."""
+
+    _native: _native.Forecast
 
     def __init__(self, native: _native.Forecast, problem: Problem) -> None:
         self._native = native
@@ -81,17 +83,6 @@ class Flows:
     def write(self, path: Path, *, by_action: bool = False) -> None:
         """Writes a CSV table or, if the name ends in .geojson, .svg or .html, a map."""
         warn(filter(None, [self._native.write(path, self._problem._native, by_action)]))
-
-    def summary(self) -> str:
-        """What `irl flows` prints."""
-        return Summary(self._native.summary())
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `irl flows --json` prints, less the times."""
-        return dict(json.loads(self._native.json()))
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
 
     @cached_property
     def _json(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import json
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from ._shapes import ScoreFields
 
@@ -15,6 +15,31 @@ class Summary(str):
 
     def __repr__(self) -> str:
         return self.rstrip()
+
+
+class Printable(Protocol):
+    """A native result."""
+
+    def summary(self) -> str: ...
+
+    def json(self) -> str: ...
+
+
+class Printed:
+    """A result that a command of the same name prints."""
+
+    _native: Printable
+
+    def summary(self) -> str:
+        """What the command prints."""
+        return Summary(self._native.summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`, less the times."""
+        return dict(json.loads(self._native.json()))
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
 
 
 class Report(str):

@@ -1,18 +1,13 @@
 //! The way to one goal under any model, from the plans of its types alone.
-//!
-//! One expert is one type. With `M` the chances to switch on leaving `s`, visits follow the chain
-//!
-//! ```text
-//! (s, k) -> (s', j)    with chance    sum over a of policy_k(s, a) P(s' | s, a) M(k, j)
-//! ```
+//! One expert is one type.
 
 use std::borrow::Cow;
 
-use irl_table::{limits, message, option, quoted};
+use irl_table::quoted;
 use mdp_core::{Chain, Mdp};
 
 use super::{Assignment, Trips};
-use crate::{Agent, Error, Plan};
+use crate::{Agent, Error, Plan, type_chain::TypeChain};
 
 pub(super) struct Journey<'a> {
     pub agent: &'a Agent<'a>,
@@ -43,10 +38,7 @@ impl<'a> Journey<'a> {
     /// The chance that a trip of one type is of another after it leaves a state.
     pub fn switch(&self, state: usize, from: usize, to: usize) -> f64 {
         let types = self.agent.types.as_deref();
-        match types.and_then(|types| types.chances.matrix_of(self.mdp.place(state))) {
-            Some(matrix) => matrix[from * self.plans.len() + to],
-            None => f64::from(from == to),
-        }
+        types.map_or(1.0, |types| types.switching(self.mdp.place(state), from, to))
     }
 
     /// For each state, whether a trip can arrive from it, and whether it can end at all. A factored
@@ -79,16 +71,14 @@ impl<'a> Journey<'a> {
                 self.plans.iter().zip(&self.shares).map(|(plan, share)| share * plan.values[state]);
             let value =
                 Some(values.sum::<f64>()).filter(|value| can_arrive[state] && value.is_finite());
-            value.inspect(|_| {
-                irl_dense::add_multiple(&mut starts[state * count..][..count], trips, &self.shares)
-            });
+            for (own, share) in self.shares.iter().enumerate().filter(|_| value.is_some()) {
+                starts[own * mdp.states() + state] += trips * share;
+            }
             start_values.push(value.unwrap_or(f64::NEG_INFINITY));
         }
         let visits = self.visits(&starts)?;
-        for (state, visits) in
-            visits.chunks(count).enumerate().filter(|&(at, _)| !self.has_arrived(at))
-        {
-            for (plan, &visits) in self.plans.iter().zip(visits) {
+        for (plan, visits) in self.plans.iter().zip(visits.chunks(mdp.states())) {
+            for (state, &visits) in visits.iter().enumerate().filter(|at| !self.has_arrived(at.0)) {
                 let pairs = mdp.pairs_of(state);
                 irl_dense::add_multiple(
                     &mut total.by_pair[pairs.clone()],
@@ -102,14 +92,13 @@ impl<'a> Journey<'a> {
         Ok(start_values)
     }
 
-    /// The expected visits, indexed `[state, type]` as the starts are.
+    /// The expected visits, indexed `[type, state]` as the starts are.
     fn visits(&self, starts: &[f64]) -> Result<Vec<f64>, Error> {
-        let visits = match &self.plans[..] {
-            [plan] => Chain::new(self.mdp, &self.probabilities, &plan.policy)?.visits(starts),
-            _ => {
-                let (mdp, probabilities) = self.with_types()?;
-                Chain::new(&mdp, &probabilities, &vec![1.0; mdp.pairs()])?.visits(starts)
-            }
+        let (mdp, probabilities) = (self.mdp, &self.probabilities[..]);
+        let policies = Vec::from_iter(self.plans.iter().map(|plan| &plan.policy[..]));
+        let visits = match self.agent.types.as_deref() {
+            Some(types) => TypeChain { types, mdp, probabilities, policies }.visits(starts)?,
+            None => Chain::new(mdp, probabilities, policies[0])?.visits(starts),
         };
         visits.ok_or_else(|| {
             let label = |goal: u32| quoted(self.agent.problem.state_label(goal as usize));
@@ -121,33 +110,5 @@ impl<'a> Journey<'a> {
                  discount, or make each step cost more"
             ))
         })
-    }
-
-    /// The chain of states and types, as a model with one action, and its probabilities.
-    fn with_types(&self) -> Result<(Mdp, Vec<f64>), Error> {
-        let (mdp, count) = (self.mdp, self.plans.len());
-        let moves = |pair| mdp.draws(pair).map(|draw| draw.results.len() as f64).product::<f64>();
-        let size = (0..mdp.pairs()).map(moves).sum::<f64>() * (count * count) as f64;
-        if size > limits::UNROLLED_TRANSITIONS as f64 {
-            let cause =
-                "the problem is too large for the flows of types that switch; choose one with ";
-            return Err(Error::input(message![cause, option("type")]));
-        }
-        let (mut builder, mut chances, mut successors) =
-            (Mdp::builder(1.0), Vec::new(), Vec::new());
-        for (state, own) in (0..mdp.states() * count).map(|at| (at / count, at % count)) {
-            for pair in mdp.pairs_of(state).filter(|&pair| self.plans[own].policy[pair] > 0.0) {
-                for (next, chance) in mdp.moves(&self.probabilities, pair) {
-                    let chance = self.plans[own].policy[pair] * chance;
-                    successors.extend((0..count).map(|other| next * count + other));
-                    chances.extend((0..count).map(|other| chance * self.switch(state, own, other)));
-                }
-            }
-            match successors.is_empty() {
-                true => builder.terminal(),
-                false => builder.state([successors.drain(..)]),
-            };
-        }
-        Ok((builder.build()?, chances))
     }
 }

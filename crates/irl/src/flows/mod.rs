@@ -4,8 +4,6 @@ mod journey;
 mod parties;
 mod route;
 
-use std::sync::Arc;
-
 use irl_table::{message, option};
 use mdp_core::Start;
 
@@ -89,11 +87,9 @@ impl<'a> Agent<'a> {
             self.discounted.as_ref().map(|_| closed.with_discount(discount)).transpose()?;
         agent.features =
             if self.process.is_some() { features.reward_per_row() } else { features.clone() };
-        if let Some(Types { agents, chances, first }) = self.types.as_deref() {
-            let agents =
-                agents.iter().map(|own| own.placed_in(closed)).collect::<Result<_, _>>()?;
-            agent.types =
-                Some(Arc::new(Types { agents, chances: chances.clone(), first: first.clone() }));
+        if let Some(types) = &self.types {
+            let agents = types.agents.iter().map(|own| own.placed_in(closed));
+            agent.types = Some(types.with_agents(agents.collect::<Result<_, _>>()?));
         }
         Ok(agent)
     }

@@ -11,6 +11,7 @@
 
 use std::{cmp::Ordering, collections::BinaryHeap};
 
+use irl_kernels::log_sum;
 use irl_table::{message, option, quoted};
 use mdp_core::{Start, Step};
 
@@ -75,11 +76,6 @@ impl PartialOrd for Queued {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
-}
-
-fn log_sum(logs: impl Iterator<Item = f64>) -> f64 {
-    let add = |a: f64, b: f64| a.max(b) + (-(a - b).abs()).exp().ln_1p();
-    logs.filter(|log| log.is_finite()).reduce(add).unwrap_or(f64::NEG_INFINITY)
 }
 
 /// The beginning of a route: a shorter one, and the pair and the successor that follow it.
