@@ -10,7 +10,7 @@ use super::{
 };
 
 const LINKS: usize = 100_000;
-const TRIPS: usize = 500;
+const TRIPS: usize = 2_000;
 
 pub fn rows() -> Vec<Row> {
     let measure = |tools: &Tools, seed: u64| {

@@ -8,6 +8,7 @@ mod library;
 mod panels;
 mod routes;
 mod rows;
+mod switching;
 mod tools;
 mod untuned;
 mod workloads;
@@ -33,8 +34,9 @@ const LONG: f64 = 10.0;
 const VALUE_TOLERANCE: f64 = 2e-6;
 const LIKELIHOOD_TOLERANCE: f64 = 1e-3;
 
-const HEADER: &str = "| Workload | Library | Command | Python | Peak MB | Peer | Its time | Ratio | Goal | Agreement |
-|---|--:|--:|--:|--:|---|--:|--:|--:|---|";
+const HEADER: &str =
+    "| Workload | Library | Command | Python | Peak MB | Peer | Its time | Ratio | Agreement |
+|---|--:|--:|--:|--:|---|--:|--:|---|";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -148,8 +150,8 @@ fn measure(
         package,
         format!("{:.0}", number(&command, "megabytes")?),
     ];
-    let Some((peer, goal)) = workload.peer else {
-        return Ok([cells, vec![String::new(); 5]].concat());
+    let Some(peer) = workload.peer else {
+        return Ok([cells, vec![String::new(); 4]].concat());
     };
 
     let (name, contestant) = match peer {
@@ -168,14 +170,7 @@ fn measure(
         }
         None => library::algorithm_1(workload, &folder)?,
     };
-    let verdict = if theirs / ours < goal { ", missed" } else { "" };
-    cells.extend([
-        name.into(),
-        milliseconds(theirs),
-        three_digits(theirs / ours),
-        format!("{goal}{verdict}"),
-        agreement,
-    ]);
+    cells.extend([name.into(), milliseconds(theirs), three_digits(theirs / ours), agreement]);
     Ok(cells)
 }
 

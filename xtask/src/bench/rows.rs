@@ -11,6 +11,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     super::flows::rows,
     super::executor::rows,
     super::panels::rows,
+    super::switching::rows,
     super::gpirl::rows,
     super::routes::rows,
 ];

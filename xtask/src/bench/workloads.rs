@@ -1,4 +1,4 @@
-//! What is timed, against whom, and the ratio to aim for.
+//! What is timed, and against whom.
 
 use serde_json::{Value, json};
 
@@ -47,8 +47,7 @@ pub struct Workload {
     pub job: Job,
     /// Keywords, which are also the command's flags.
     pub options: Value,
-    /// The peer, and how many times faster than it we aim to be.
-    pub peer: Option<(Peer, f64)>,
+    pub peer: Option<Peer>,
 }
 
 fn workload(
@@ -70,8 +69,8 @@ fn workload(
 }
 
 impl Workload {
-    fn against(self, peer: Peer, goal: f64) -> Self {
-        Self { peer: Some((peer, goal)), ..self }
+    fn against(self, peer: Peer) -> Self {
+        Self { peer: Some(peer), ..self }
     }
 
     fn with(self, twist: Twist, words: &str) -> Self {
@@ -84,22 +83,22 @@ pub fn all() -> Vec<Workload> {
 }
 
 fn solves() -> Vec<Workload> {
-    let solve = |world, size, goal| {
+    let solve = |world, size| {
         workload("solve", Job::Solve, (world, size, 0), json!({ "backup": "max" }))
-            .against(Peer::Quantecon, goal)
+            .against(Peer::Quantecon)
     };
     vec![
-        solve("grid", 32, 4.0),
-        solve("grid", 64, 4.0),
-        solve("grid", 128, 10.0),
-        solve("grid", 256, 10.0),
-        solve("grid", 512, 10.0),
-        solve("random-graph", 65_536, 2.0),
-        solve("buses", 20_000, 4.0).with(Twist::KnownDynamics, "the chain"),
-        solve("grid", 256, 2.0).with(Twist::ShuffledStates, "shuffled"),
-        solve("maze", 255, 2.0),
-        solve("dense", 500, 2.0),
-        solve("many-actions", 2_000, 2.0),
+        solve("grid", 32),
+        solve("grid", 64),
+        solve("grid", 128),
+        solve("grid", 256),
+        solve("grid", 512),
+        solve("random-graph", 65_536),
+        solve("buses", 20_000).with(Twist::KnownDynamics, "the chain"),
+        solve("grid", 256).with(Twist::ShuffledStates, "shuffled"),
+        solve("maze", 255),
+        solve("dense", 500),
+        solve("many-actions", 2_000),
     ]
 }
 
@@ -115,17 +114,17 @@ fn fits() -> Vec<Workload> {
         )
     };
     vec![
-        mdce(("grid", 32, 200)).against(Peer::Econirl, 1000.0),
-        mdce(("grid", 64, 200)).against(Peer::Scipy, 30.0),
-        mdce(("grid", 64, 200)).with(Twist::ShuffledStates, "shuffled").against(Peer::Scipy, 2.0),
-        mdce(("grid", 32, 200)).with(Twist::Expert(0.02), "cold expert").against(Peer::Scipy, 2.0),
-        mdce(("maze", 63, 200)).against(Peer::Scipy, 2.0),
-        mdce(("dense", 500, 200)).against(Peer::Scipy, 2.0),
-        mdce(("many-actions", 1_000, 200)).against(Peer::Scipy, 2.0),
-        mdce(("city", 7_500, 2_000)).against(Peer::ScipyRoutes, 5.0),
+        mdce(("grid", 32, 200)).against(Peer::Econirl),
+        mdce(("grid", 64, 200)).against(Peer::Scipy),
+        mdce(("grid", 64, 200)).with(Twist::ShuffledStates, "shuffled").against(Peer::Scipy),
+        mdce(("grid", 32, 200)).with(Twist::Expert(0.02), "cold expert").against(Peer::Scipy),
+        mdce(("maze", 63, 200)).against(Peer::Scipy),
+        mdce(("dense", 500, 200)).against(Peer::Scipy),
+        mdce(("many-actions", 1_000, 200)).against(Peer::Scipy),
+        mdce(("city", 7_500, 2_000)).against(Peer::ScipyRoutes),
         mdce(("city", 100_000, 2_000)),
-        joint(32).against(Peer::Algorithm1, 100.0),
-        joint(256).against(Peer::QuanteconSolve, 1.0 / 20.0),
+        joint(32).against(Peer::Algorithm1),
+        joint(256).against(Peer::QuanteconSolve),
         joint(1024),
     ]
 }
@@ -163,8 +162,7 @@ fn features() -> Vec<Workload> {
     for (label, episodes) in [("read 1 million rows,", 20_000), ("read 10 million rows,", 200_000)]
     {
         all.push(
-            workload(label, Job::Read, ("grid", 32, episodes), json!({}))
-                .against(Peer::Pandas, 1.0),
+            workload(label, Job::Read, ("grid", 32, episodes), json!({})).against(Peer::Pandas),
         );
     }
     all

@@ -19,8 +19,10 @@ const EPISODES: [usize; 2] = [4, 32];
 
 pub fn run(study: &Study) -> Result<Section> {
     let (side, worlds) = if study.effort.quick { (10, 2) } else { (20, study.effort.seeds / 2) };
+    // The rewards of one world are covered or missed together, so calibration takes many worlds.
+    let drawn = worlds * if study.effort.quick { 3 } else { 20 };
     let families: [(&str, Maps, usize); 7] = [
-        ("from the prior", &|seed| from_the_prior(8, seed), 3 * worlds),
+        ("from the prior", &|seed| from_the_prior(8, seed), drawn),
         ("terrain", &|seed| Ok(terrain(side, seed)?), worlds),
         (
             "terrain, counted dynamics",
@@ -36,9 +38,8 @@ pub fn run(study: &Study) -> Result<Section> {
         "Means over {worlds} worlds of {side} by {side} cells, with episodes of 8 steps. Terrain has thresholds \
          and interactions in four rolling fields. Districts are patches with slanted borders, and tolls. Rings \
          have ditches, and differences that no feature explains. Rewards \
-         from the prior are drawn with their kernel, on {} worlds of 8 by 8. Counted dynamics and the smaller \
+         from the prior are drawn with their kernel, on {drawn} worlds of 8 by 8. Counted dynamics and the smaller \
          worlds without features have a side of {}, and there are {} of the larger.",
-        3 * worlds,
         side * 3 / 5,
         worlds / 2
     );

@@ -13,19 +13,16 @@ use crate::reproduce::{
     study::{Effort, Study},
 };
 
-/// The number of episodes that the maps show, and that most worlds are drawn for.
+/// The number of episodes that the maps show.
 const USUAL_EPISODES: usize = 32;
 
 pub fn run(study: &Study) -> Result<Section> {
     let Effort { quick, side, seeds, .. } = study.effort;
     let maps = |seed| Ok(objectworld(side, ObjectFeatures::Distances, seed)?);
-    let (few, many) = (seeds / 2, if quick { seeds / 2 } else { 3 * seeds / 2 });
+    let worlds = if quick { seeds / 2 } else { 3 * seeds / 2 };
     let episodes: &[usize] =
         if quick { &[8, USUAL_EPISODES] } else { &[4, 8, 16, USUAL_EPISODES, 128] };
-    let plan: Vec<_> = episodes
-        .iter()
-        .map(|&episodes| (episodes, if episodes == USUAL_EPISODES { many } else { few }))
-        .collect();
+    let plan = Vec::from_iter(episodes.iter().map(|&episodes| (episodes, worlds)));
     let attempts = attempts(study, &maps, &[Learner::Warped, Learner::Linear], &plan)?;
     let trials = summarise(&attempts)?;
 
@@ -52,7 +49,7 @@ pub fn run(study: &Study) -> Result<Section> {
             format!(
                 "The expected value difference (EVD) is the true value lost by acting optimally for the learned \
                  reward. For transfer, rewards on a new map are predicted from its features. Lines are medians and \
-                 bands quartiles, over {many} worlds at {USUAL_EPISODES} episodes and {few} elsewhere."
+                 bands quartiles, over {worlds} worlds."
             ),
         ],
         figures: vec![
