@@ -15,6 +15,8 @@ pub(super) fn band(mut draw: Draw) -> Result<World, Error> {
         (20_000, 4, &[10, 40], 1.0, 0.9999, true),
         (30_000, 5, &[25], 0.3, 0.9995, false),
         (15_000, 2, &[5, 30, 60], 0.1, 0.9999, true),
+        (25_000, 3, &[15, 50], 0.5, 0.999, false),
+        (12_000, 4, &[35], 0.05, 0.9999, true),
     ]);
     let (states, rng) = (draw.scaled(states, 1), &mut draw.rng);
     let (usual, period) = (random_odds(steps, rng), rng.random_range(200.0..400.0));
@@ -39,6 +41,8 @@ pub(super) fn absorbing(mut draw: Draw) -> Result<World, Error> {
         (50_000, 3, 1, 0.2, 0.02, 0.999, false),
         (80_000, 3, 3, 0.0, 1.0, 0.99, true),
         (60_000, 2, 2, 0.1, 0.3, 0.98, false),
+        (70_000, 4, 1, 0.05, 0.1, 0.995, true),
+        (90_000, 2, 4, 0.3, 0.5, 0.9, false),
     ]);
     let (states, rng) = (draw.scaled(states, 1), &mut draw.rng);
     let table = Table::new(states, |done| {

@@ -15,6 +15,8 @@ pub(super) fn inventory(mut draw: Draw) -> Result<World, Error> {
         (600, 40, 25, 0.2, 0.95),
         (1000, 60, 30, 0.0, 0.98),
         (1500, 30, 20, 0.1, 0.995),
+        (1200, 50, 15, 0.3, 0.97),
+        (800, 35, 35, 0.0, 0.99),
     ]);
     let states = draw.scaled(states, 1);
     let usual = demands as f64 * draw.rng.random_range(0.35..0.55);
@@ -41,6 +43,8 @@ pub(super) fn savings(mut draw: Draw) -> Result<World, Error> {
         (200, 5, 0.7, true, 0.98),
         (100, 21, 0.95, true, 0.95),
         (150, 9, 0.8, false, 0.99),
+        (120, 11, 0.85, true, 0.97),
+        (80, 25, 0.6, false, 0.94),
     ]);
     let (levels, incomes) = (draw.scaled(levels, 2), draw.scaled(incomes, 2));
     let interest = draw.rng.random_range(0.5..0.9) * (1.0 / discount - 1.0);
@@ -68,6 +72,8 @@ pub(super) fn entry_and_exit(mut draw: Draw) -> Result<World, Error> {
         (300, 1, 3, 0.9, true, 0.99),
         (9, 3, 2, 0.8, true, 0.95),
         (18, 2, 4, 0.5, false, 0.98),
+        (8, 3, 3, 0.7, false, 0.97),
+        (24, 2, 2, 0.85, true, 0.96),
     ]);
     let points = draw.scaled(points, variables);
     let (markets, process) = (points.pow(variables as u32), autoregression(points, persistence));

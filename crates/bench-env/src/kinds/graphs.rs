@@ -19,6 +19,8 @@ pub(super) fn hubs(mut draw: Draw) -> Result<World, Error> {
         (30_000, true, 2.0, 2, 0.95),
         (40_000, true, 3.0, 3, 0.99),
         (30_000, false, 5.0, 6, 0.97),
+        (45_000, false, 2.5, 4, 0.98),
+        (25_000, true, 4.0, 2, 0.96),
     ]);
     let (states, rng) = (draw.scaled(states, 1), &mut draw.rng);
     let popular = |draw: f64| (draw.powf(skew) * states as f64) as usize;
@@ -51,6 +53,8 @@ pub(super) fn crowded_state(mut draw: Draw) -> Result<World, Error> {
         (2000, 50_000, 3, 3, 0.0, 0.99),
         (20_000, 80_000, 1, 3, 0.3, 0.99),
         (5000, 30_000, 4, 4, 0.02, 0.9),
+        (30_000, 60_000, 3, 2, 0.05, 0.98),
+        (10_000, 40_000, 2, 5, 0.2, 0.97),
     ]);
     let (states, crowd) = (draw.scaled(states, 1), draw.scaled(crowd, 1));
     let actions = |state| if state == 0 { crowd } else { usual };
@@ -65,6 +69,8 @@ pub(super) fn unconnected(mut draw: Draw) -> Result<World, Error> {
         (40, 20, 40, 500, 0.95, true),
         (6, 60, 3, 8000, 0.98, false),
         (2, 100, 200, 100, 0.99, true),
+        (12, 45, 8, 2000, 0.97, true),
+        (3, 90, 2, 12_000, 0.995, false),
     ]);
     let (side, states, rng) = (draw.scaled(side, 2), draw.scaled(states, 1), &mut draw.rng);
     let mut table = Table(Vec::new());

@@ -17,6 +17,8 @@ pub(super) fn lattice(mut draw: Draw) -> Result<World, Error> {
         (12, 4, 0.3, 2, 1.0, 0.95),
         (13, 4, 0.15, 1, 0.3, 0.98),
         (7, 5, 0.3, 9, 0.2, 0.99),
+        (11, 4, 0.25, 4, 0.5, 0.97),
+        (30, 3, 0.1, 5, 0.1, 0.99),
     ]);
     let side = draw.scaled(side, axes);
     slippery(side, axes, (slip, turns), roughness, &mut draw.rng).world(discount, [1.0, 0.5, 1.0])
@@ -53,6 +55,8 @@ pub(super) fn queues(mut draw: Draw) -> Result<World, Error> {
         (120, 2, 0.9, true, 0.999),
         (150, 3, 0.95, false, 0.995),
         (180, 1, 0.7, true, 0.98),
+        (160, 2, 0.85, false, 0.97),
+        (140, 3, 0.75, true, 0.995),
     ]);
     let (side, share) = (draw.scaled(side, 2), draw.rng.random_range(0.35..0.65));
     let arrivals = if tandem { [load / 2.0, 0.0] } else { [load * share, load * (1.0 - share)] };

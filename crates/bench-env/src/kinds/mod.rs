@@ -1,6 +1,6 @@
-//! Kinds of model that users bring, each with four generators.
+//! Kinds of model that users bring, each with six generators.
 //!
-//! The solver is tuned on the first two generators of a kind. The other two are held back, so that
+//! The solver is tuned on the first four generators of a kind. The other two are held back, so that
 //! they measure its speed on models that it has not seen.
 
 mod chains;
@@ -38,9 +38,9 @@ pub const KINDS: &[Kind] = &[
 
 impl Kind {
     /// The number of generators of each kind.
-    pub const GENERATORS: usize = 4;
+    pub const GENERATORS: usize = 6;
     /// The first generator that is held back.
-    pub const HELD_BACK: usize = 2;
+    pub const HELD_BACK: usize = 4;
 
     /// A world from one of the generators, with about `scale` times its usual number of states.
     pub fn world(&self, generator: usize, scale: f64, seed: u64) -> Result<World, Error> {

@@ -45,6 +45,9 @@ const SMALLEST_PIVOT: f64 = 1e-14;
 const USUAL_ITERATIONS: usize = 12;
 /// Planning a factorisation, in multiplications per pair of the model or, if that is more, per entry.
 const PLANNING_COST: [usize; 2] = [150, 30];
+/// The entries for each state that a tree may have, and the most that more multiply that cost by.
+const TREE_DEGREE: usize = 4;
+const MOST_TANGLE: usize = 10;
 /// Plain iteration goes on for this long, and for as long again with each digit that it gains.
 const PLAIN_ITERATIONS: f64 = 12.0;
 
@@ -368,7 +371,11 @@ impl<'m> System<'m> {
     /// Whether it beats `iterating`, which is the multiplications for one right-hand side.
     fn factorising_pays(&self, iterating: f64) -> bool {
         let (spent, [per_pair, per_entry]) = (self.load * iterating, PLANNING_COST);
-        spent > (per_pair * self.mdp.pairs()).max(per_entry * self.mdp.entries()) as f64
+        let planning = (per_pair * self.mdp.pairs()).max(per_entry * self.mdp.entries());
+        // Where a graph mixes and is no tree, the factors fill in, and merely ordering them is dear.
+        let density = self.mdp.entries() / (TREE_DEGREE * self.mdp.states());
+        let tangle = if self.mdp.is_well_mixed() { density.clamp(1, MOST_TANGLE) } else { 1 };
+        spent > (tangle * planning) as f64
             && !self.mdp.is_acyclic()
             && self
                 .mdp
