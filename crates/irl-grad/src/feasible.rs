@@ -12,6 +12,7 @@
 use crate::{
     Ascent, Curvature, Environment, Error, Likelihood, Objective, Parameters, UNWATCHED, ascend,
 };
+use irl_infer::TargetError;
 
 struct Costliness<'a> {
     environment: Environment<'a>,
@@ -58,6 +59,24 @@ impl Likelihood<'_> {
         &mut self,
         parameters: &mut Parameters,
         held: impl Fn(usize) -> bool,
+    ) -> Result<(), Error> {
+        // A feature that varies is seen only at its largest, so a weight on it may be far from mild.
+        let varying = self.environment().features.varying_columns();
+        let is_left_out = |feature: usize| held(feature) || varying.contains(&feature);
+        if !varying.is_empty() && !(0..parameters.weights.len()).all(is_left_out) {
+            let free = varying.iter().filter(|&&feature| !held(feature));
+            free.for_each(|&feature| parameters.weights[feature] = 0.0);
+            if Error::if_feasible(self.make_steps_costly(parameters, &is_left_out))?.is_some() {
+                return Ok(());
+            }
+        }
+        self.make_steps_costly(parameters, &held)
+    }
+
+    fn make_steps_costly(
+        &mut self,
+        parameters: &mut Parameters,
+        held: &dyn Fn(usize) -> bool,
     ) -> Result<(), Error> {
         let environment = self.environment();
         for (_, weight) in
