@@ -47,7 +47,7 @@ def write(request: Request) -> Answer:
         chosen = scoring.draw(rng, policy[types, nodes])
         row = {"episode": range(EPISODES), "state": nodes, "action": np.array(ACTIONS)[chosen]}
         rows.append(pd.DataFrame(row))
-        nodes, types = MOVES[nodes, chosen], scoring.draw(rng, switching[nodes, types])
+        nodes, types = MOVES[nodes, chosen], scoring.draw(rng, switching[nodes, types]).astype(int)
     episodes = pd.concat(rows).sort_values("episode", kind="stable")
     episodes.to_csv(folder / "episodes.csv", index=False)
     moves = {"state": NODE.repeat(3), "action": ACTIONS * NODES, "next_state": MOVES.ravel()}

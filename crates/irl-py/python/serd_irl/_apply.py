@@ -36,7 +36,7 @@ class Intervals(NamedTuple):
     """The same for the probability of each action, by any step, state and action."""
 
 
-class Solution(Printed):
+class Solution(Printed[_native.Solution]):
     """What an expert expects and does. With a horizon, rows are indexed by step and state. A
     panel has its variables in place of the state.
 
@@ -44,8 +44,6 @@ class Solution(Printed):
     such a frame would be large and nearly empty, each is a series indexed by state and action.
     `.loc[state, action]` and `.loc[state]` read both.
     """
-
-    _native: _native.Solution
 
     def __init__(self, native: _native.Solution, problem: Problem) -> None:
         self._native = native

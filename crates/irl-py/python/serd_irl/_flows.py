@@ -31,10 +31,8 @@ class Totals(NamedTuple):
     unserved_trips: float
 
 
-class Flows(Printed):
+class Flows(Printed[_native.Forecast]):
     """The expected flows of a demand, after any closure. On a network, states are its links."""
-
-    _native: _native.Forecast
 
     def __init__(self, native: _native.Forecast, problem: Problem) -> None:
         self._native = native

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import json
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from ._shapes import ScoreFields
 
@@ -25,10 +25,13 @@ class Printable(Protocol):
     def json(self) -> str: ...
 
 
-class Printed:
+Native = TypeVar("Native", bound=Printable)
+
+
+class Printed(Generic[Native]):
     """A result that a command of the same name prints."""
 
-    _native: Printable
+    _native: Native
 
     def summary(self) -> str:
         """What the command prints."""

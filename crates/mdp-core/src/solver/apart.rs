@@ -48,11 +48,12 @@ impl<'m> Solver<'m> {
     pub(super) fn system_apart(
         &self,
         probabilities: &[f64],
-        keep: &(dyn Fn(usize) -> bool + Sync),
+        keep: &dyn Fn(usize) -> bool,
     ) -> System<'m> {
+        let is_kept = Vec::from_iter((0..self.mdp.states()).map(keep));
         let system = |(solver, part): (&Self, &Part)| {
             let own = part.take(probabilities, |state| self.mdp.entries_in(state..state + 1));
-            solver.system_whole(&own, |state| keep(part.states[state] as usize))
+            solver.system_whole(&own, |state| is_kept[part.states[state] as usize])
         };
         System::joined(self.mdp, self.parts.par_iter().zip(self.mdp.parts()).map(system).collect())
     }

@@ -190,7 +190,7 @@ impl<'m> Solver<'m> {
 
     /// The matrix `M` at the last solution, on the states that `keep` accepts. Before the first
     /// solution, or with the wrong number of probabilities, every solve with it fails.
-    pub fn system(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool + Sync) -> System<'m> {
+    pub fn system(&self, probabilities: &[f64], keep: impl Fn(usize) -> bool) -> System<'m> {
         if Chain::new(self.mdp, probabilities, &self.solution.weights).is_err() {
             return System::failing(self.mdp);
         }
