@@ -17,7 +17,7 @@ use study::{Effort, Study};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// One experiment to run (default: all but coverage)
+    /// One experiment to run (default: all but three slow checks)
     #[arg(value_parser = names())]
     name: Option<String>,
     /// Use a smaller grid and fewer seeds
