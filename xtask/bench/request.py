@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Answer = dict[str, Any]
 Result = TypeVar("Result")
 
@@ -19,7 +21,7 @@ class Request:
     contestant: str
     repeats: int
     budget: float
-    """No repeat starts once this many seconds are spent."""
+    """No third run starts once this many seconds are spent."""
     job: str = ""
     folder: str = ""
     options: dict[str, Any] = field(default_factory=dict)
@@ -32,13 +34,17 @@ class Request:
     """The best log-likelihood known. A peer that can stop near it does."""
 
     def fastest(self, run: Callable[[], tuple[float, Result]]) -> tuple[float, Result]:
-        """The shortest of several runs that time themselves, and the last result."""
+        """The shortest of several runs that time themselves, and the last result.
+
+        Every other run has one BLAS thread, which is faster on small matrices.
+        """
         began = time.perf_counter()
         best, result = run()
-        for _ in range(self.repeats - 1):
-            if time.perf_counter() - began > self.budget:
+        for repeat in range(1, self.repeats):
+            if repeat > 1 and time.perf_counter() - began > self.budget:
                 break
-            seconds, result = run()
+            with threadpool_limits(1 if repeat % 2 else None, user_api="blas"):
+                seconds, result = run()
             best = min(best, seconds)
         return best, result
 

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Parameters, Scale};
 
-/// The states whose policy one thread works out at a time.
-const BLOCK: usize = 2048;
+/// The pairs whose policy one thread works out at a time, about.
+const BLOCK: usize = 4096;
 
 /// One state's choice, at which a [`PolicyMap`] is differentiated. Slices are indexed by action.
 #[derive(Clone, Copy, Debug)]
@@ -231,14 +231,15 @@ impl Expert {
     pub fn policy(&self, mdp: &Mdp, q: &[f64], parameters: &Parameters) -> Vec<f64> {
         let mut policy = vec![0.0; mdp.pairs()];
         let (mut blocks, mut rest) = (Vec::new(), &mut policy[..]);
-        for first in (0..mdp.states()).step_by(BLOCK) {
-            let states = first..mdp.states().min(first + BLOCK);
+        let length = (BLOCK * mdp.states()).div_ceil(mdp.pairs());
+        for first in (0..mdp.states()).step_by(length) {
+            let states = first..mdp.states().min(first + length);
             let pairs = mdp.pairs_in(states.clone()).len();
             blocks.extend(rest.split_off_mut(..pairs).map(|policy| (states, policy)));
         }
         let scales = parameters.scales.factors();
         blocks.into_par_iter().for_each(|(states, policy)| {
-            let (mut z, mut ends) = (Vec::with_capacity(policy.len()), Vec::with_capacity(BLOCK));
+            let (mut z, mut ends) = (Vec::with_capacity(policy.len()), Vec::with_capacity(length));
             for state in states.clone() {
                 let temperature = parameters.temperature * Scale::of(mdp, &scales, state).0;
                 let open = q[mdp.pairs_of(state)].iter().filter(|q| q.is_finite());

@@ -41,3 +41,4 @@ pub use simulate::simulate;
 pub use solver::{
     Backup, Method, Solution, SolveStatus, Solver, TOLERANCE, Task, Unsolved, Work, solve,
 };
+pub use workspace::Aligned;

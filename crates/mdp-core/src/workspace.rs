@@ -90,9 +90,9 @@ impl<T: Send> DerefMut for Buffer<T> {
     }
 }
 
-/// A [`Buffer`] of lanes, none of which straddles two cache lines.
+/// A slice of lanes, none of which straddles two cache lines. Its memory goes back to its model.
 #[derive(Debug)]
-pub(crate) struct Aligned {
+pub struct Aligned {
     numbers: Buffer<f64>,
     first: usize,
 }

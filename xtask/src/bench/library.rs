@@ -104,7 +104,9 @@ pub fn algorithm_1(workload: &Workload, folder: &Folder) -> Result<(f64, String)
         .iter()
         .find(|(_, objective)| *objective > last(&trace) - 1e-3)
         .context("no step was taken")?;
-    let lead = last(&watch(&options)?) - last(&trace);
+    // The default's last steps may be those of a further start.
+    let highest = watch(&options)?.iter().map(|step| step.1).fold(f64::NEG_INFINITY, f64::max);
+    let lead = highest - last(&trace);
     anyhow::ensure!(lead > -1e-3, "Algorithm 1 beat the default optimiser by {} nats", -lead);
     Ok((seconds, format!("{lead:+.3} nats, at step size {}", tuned.1)))
 }

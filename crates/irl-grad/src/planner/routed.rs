@@ -11,8 +11,8 @@
 
 use std::sync::OnceLock;
 
-use irl_kernels::{LANES, Lanes, gather, vectorised};
-use mdp_core::{Routes, Step};
+use irl_kernels::{LANES, gather, lanes, vectorised};
+use mdp_core::{Aligned, Routes, Step};
 
 use super::{
     Call,
@@ -42,7 +42,7 @@ struct Batch<'a> {
     environment: Environment<'a>,
     changes: &'a OnceLock<Vec<Vec<f64>>>,
     routes: &'a Routes<'a>,
-    desirability: Vec<Lanes>,
+    desirability: Aligned,
     /// The goal of each lane.
     goals: Vec<u32>,
 }
@@ -98,8 +98,7 @@ impl Batch<'_> {
 impl Plans for Batch<'_> {
     fn pull_back(&mut self, choices: &[Choices]) -> Result<Primitives, Error> {
         let Environment { mdp, features, .. } = self.environment;
-        let (mut flow, mut rewards) =
-            (vec![[0.0; LANES]; mdp.states()], vec![0.0; features.rows()]);
+        let (mut flow, mut rewards) = (self.routes.zeros(), vec![0.0; features.rows()]);
         let mut earn =
             |pair, slope| features.row_of(pair).into_iter().for_each(|row| rewards[row] += slope);
         let mut slopes = Primitives::default();
@@ -114,10 +113,14 @@ impl Plans for Batch<'_> {
             }
         }
         self.routes.multiply(&mut flow, true);
-        for (state, flow) in flow.iter().enumerate().filter(|&(state, _)| !mdp.is_terminal(state)) {
-            for pair in mdp.pairs_of(state) {
-                let onward = &self.desirability[self.successor(pair as u32)];
-                earn(pair, self.routes.attraction[pair] * irl_dense::dot(flow, onward));
+        let (desirability, attraction) = (&self.desirability[..], &self.routes.attraction[..]);
+        for (state, flow) in flow.iter().enumerate() {
+            for (pair, &next) in mdp.pairs_of(state).zip(mdp.successors_of_state(state)) {
+                let [a, b, c, d] = lanes(|k| {
+                    let onward = &desirability[next as usize];
+                    flow[k] * onward[k] + flow[k + LANES / 2] * onward[k + LANES / 2]
+                });
+                earn(pair, attraction[pair] * ((a + c) + (b + d)));
             }
         }
         Ok(Primitives { rewards, ..slopes })
@@ -142,7 +145,7 @@ impl Plans for Batch<'_> {
         let reached = choices.iter().flat_map(|choices| &choices.pairs);
         let mut wanted = Vec::from_iter(reached.map(|&pair| self.successor(pair) as u32));
         wanted.extend(&self.goals);
-        let mut x = vec![[0.0; LANES]; mdp.states()];
+        let (mut x, desirability) = (self.routes.zeros(), &self.desirability[..]);
         for (direction, sources) in sources.iter().enumerate() {
             let reward = |pair| reward(direction, pair);
             vectorised(
@@ -150,7 +153,7 @@ impl Plans for Batch<'_> {
                 || {
                     for (state, x) in x.iter_mut().enumerate() {
                         let next = mdp.successors_of_state(state);
-                        *x = gather(&sources[mdp.pairs_of(state)], next, &self.desirability);
+                        *x = gather(&sources[mdp.pairs_of(state)], next, desirability);
                     }
                 },
             );

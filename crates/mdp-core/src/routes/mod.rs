@@ -29,7 +29,7 @@ pub(crate) use network::Network;
 use series::{Series, USUAL_SWEEPS};
 
 use crate::{
-    Backup, Chain, Mdp, Singular, Task, Work,
+    Aligned, Backup, Chain, Mdp, Singular, Task, Work,
     linear::{Factors, Matrix},
 };
 
@@ -94,10 +94,15 @@ impl<'m> Routes<'m> {
         }
     }
 
+    /// A row for each state. Fresh memory for every few goals would cost about as much as a solve.
+    pub fn zeros(&self) -> Aligned {
+        self.mdp.workspace().aligned([0.0; LANES], self.mdp.states())
+    }
+
     /// A multiple of `z` for each of the first [`LANES`] goals: divide by its value at the goal.
     /// It underflows to zero on very long routes. Panics if a goal is not a state.
-    pub fn desirability(&self, goals: &[u32]) -> Vec<Lanes> {
-        let mut z = vec![[0.0; LANES]; self.mdp.states()];
+    pub fn desirability(&self, goals: &[u32]) -> Aligned {
+        let mut z = self.zeros();
         goals
             .iter()
             .take(LANES)
