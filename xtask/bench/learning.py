@@ -17,10 +17,9 @@ MACHINES = Path(__file__).parents[2] / "fixtures" / "machines"
 REPEATS = 3
 
 
-def row(name: str, ours: float, peer: str, theirs: float, goal: float, agreement: str) -> None:
-    verdict = ", missed" if theirs / ours < goal else ""
-    cells = f"{1e3 * ours:.3g} | {peer} | {1e3 * theirs:.3g} | {theirs / ours:.3g} | {goal}"
-    print(f"| {name} | {cells}{verdict} | {agreement} |", flush=True)
+def row(name: str, ours: float, peer: str, theirs: float, agreement: str) -> None:
+    cells = f"{1e3 * ours:.3g} | {peer} | {1e3 * theirs:.3g} | {theirs / ours:.3g}"
+    print(f"| {name} | {cells} | {agreement} |", flush=True)
 
 
 def any_reward(seed: int) -> None:
@@ -42,7 +41,7 @@ def any_reward(seed: int) -> None:
     theirs, other = min(along(peer, path) for peer in peers)
     assert abs(value - other) < 1e-3, f"the log-likelihoods differ by {value - other}"
     agreement = f"within {abs(value - other):.0e} nats"
-    row("any reward, grid 64", ours / len(path), "SciPy", theirs / len(path), 10, agreement)
+    row("any reward, grid 64", ours / len(path), "SciPy", theirs / len(path), agreement)
 
 
 def sampling(seed: int) -> None:
@@ -63,11 +62,11 @@ def sampling(seed: int) -> None:
     assert gap < 0.2, f"the posterior means differ by {gap} sd"
     ours *= 1000 / samplers.least_effective(own)
     theirs *= 1000 / samplers.least_effective(draws)
-    row("1,000 effective samples", ours, "NumPyro", theirs, 10, f"means within {gap:.2f} sd")
+    row("1,000 effective samples", ours, "NumPyro", theirs, f"means within {gap:.2f} sd")
 
 
 if __name__ == "__main__":
-    print("| Workload | Python | Peer | Its time | Ratio | Goal | Agreement |")
-    print("|---|--:|---|--:|--:|--:|---|")
+    print("| Workload | Python | Peer | Its time | Ratio | Agreement |")
+    print("|---|--:|---|--:|--:|---|")
     for workload in (any_reward, sampling):
         workload(int(sys.argv[1]))

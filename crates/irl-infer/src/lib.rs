@@ -9,6 +9,7 @@ mod estimates;
 mod fit;
 mod identification;
 mod layout;
+mod multistart;
 mod posterior;
 mod prior;
 mod progress;

@@ -275,7 +275,7 @@ impl Mdp {
     }
 
     /// Whether a few passes show that every state can lead to one hub. That is far quicker than finding
-    /// the components, and is enough for most lines, and for most models that mix.
+    /// the components, and is enough for dense models, and for most that mix.
     fn all_lead_to_one(&self) -> bool {
         const PASSES: usize = 4;
         let mut hub = self.states() / 2;

@@ -118,8 +118,11 @@ pub(crate) fn of_expert(subject: Subject, layout: &Layout, general: Vec<General>
                 } else if features.is_tabular() || confounded.is_empty() {
                     return None;
                 } else {
-                    let with_constant =
-                        null_moves.iter().any(|moves| is_constant(features, &confounded, moves));
+                    let units = features.scales();
+                    let with_constant = null_moves.iter().any(|moves| {
+                        let weights = placed(vec![0.0; units.len()], &confounded, moves);
+                        is_constant(features, &units, &weights)
+                    });
                     Finding::Confounded { features: confounded, with_constant }
                 }
             }
@@ -136,12 +139,10 @@ pub(crate) fn of_expert(subject: Subject, layout: &Layout, general: Vec<General>
     findings
 }
 
-/// Whether these weights of some features give every row the same reward, other than zero.
-fn is_constant(features: &irl_grad::Features, which: &[usize], weights: &[f64]) -> bool {
-    let weights = placed(vec![0.0; features.columns()], which, weights);
-    let size: f64 =
-        weights.iter().zip(features.scales()).map(|(weight, scale)| (weight * scale).abs()).sum();
-    let rewards = features.here().row_rewards(&weights);
+/// Whether these weights give every row the same reward, other than zero.
+fn is_constant(features: &irl_grad::Features, units: &[f64], weights: &[f64]) -> bool {
+    let size: f64 = weights.iter().zip(units).map(|(weight, unit)| (weight * unit).abs()).sum();
+    let rewards = features.here().row_rewards(weights);
     rewards.first().is_some_and(|first| {
         first.abs() > 1e-3 * size
             && rewards.iter().all(|reward| (reward - first).abs() < 1e-4 * size)
