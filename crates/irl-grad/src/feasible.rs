@@ -9,10 +9,11 @@
 //!
 //! with less and less restraint, until the likelihood can be computed.
 
+use irl_infer::TargetError;
+
 use crate::{
     Ascent, Curvature, Environment, Error, Likelihood, Objective, Parameters, UNWATCHED, ascend,
 };
-use irl_infer::TargetError;
 
 struct Costliness<'a> {
     environment: Environment<'a>,

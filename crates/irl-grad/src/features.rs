@@ -160,7 +160,7 @@ impl Features {
 
     /// The reward of each row. Features that [vary](Self::varies) are left out, and their weights follow.
     pub fn row_rewards(&self, weights: &[f64]) -> Vec<f64> {
-        let Some(table) = self.view() else { return weights.to_vec() };
+        let Some(table) = self.local_table() else { return weights.to_vec() };
         let (weights, varying) = &self.set_varying_apart(weights);
         let (mut rewards, rows) = (vec![0.0; self.rows], BLOCK.div_ceil(self.columns.max(1)));
         rewards.par_chunks_mut(rows).enumerate().for_each(|(block, rewards)| {
@@ -220,7 +220,7 @@ impl Features {
 
     /// Each feature summed over rows, weighted by `amounts`: the transpose of [`row_rewards`](Self::row_rewards).
     pub fn row_totals(&self, amounts: &[f64]) -> Vec<f64> {
-        let Some(table) = self.view() else { return amounts.to_vec() };
+        let Some(table) = self.local_table() else { return amounts.to_vec() };
         let mut totals = vec![0.0; self.columns];
         add_rows(table, &amounts[..self.rows], &mut totals);
         for (index, &column) in self.varying_columns().iter().enumerate() {
@@ -234,7 +234,7 @@ impl Features {
         Self { cluster: None, ..self.clone() }
     }
 
-    fn view(&self) -> Option<&[f64]> {
+    fn local_table(&self) -> Option<&[f64]> {
         self.table().filter(|_| self.cluster.is_none())
     }
 }

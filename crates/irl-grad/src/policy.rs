@@ -107,7 +107,7 @@ impl PolicyMap for Boltzmann {
     }
 
     fn log_probabilities(&self, z: &[f64], _: &[f64], output: &mut [f64]) {
-        let highest = z.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let highest = greatest(z);
         output.iter_mut().zip(z).for_each(|(output, z)| *output = z - highest);
         exp_in_place(output);
         let log_total = output.iter().sum::<f64>().ln();

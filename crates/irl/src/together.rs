@@ -1,8 +1,7 @@
 //! What all the types of a model do together in the long run.
 //!
-//! The policy of them all is the share of each
-//! action among their visits to a state. Their rewards and values are those of each type on its own,
-//! averaged over the chances of the first type.
+//! The policy of them all is the share of each action among their visits to a state. Their rewards
+//! and values are those of each type on its own, averaged over the chances of the first type.
 
 use irl_dense::add_multiple;
 

@@ -154,7 +154,7 @@ pub(crate) struct Structure {
     overlap: OnceLock<bool>,
     network: OnceLock<Network>,
     acyclic: OnceLock<bool>,
-    traps: OnceLock<bool>,
+    rival_traps: OnceLock<bool>,
     well_mixed: OnceLock<bool>,
     workspace: Workspace,
 }
@@ -262,7 +262,7 @@ impl Mdp {
     /// Whether some state can lead to two *traps*: sets of states in which an episode, once there,
     /// goes on for ever whatever it does.
     pub fn has_rival_traps(&self) -> bool {
-        *self.structure.traps.get_or_init(|| {
+        *self.structure.rival_traps.get_or_init(|| {
             if self.is_factored() {
                 return self.has_rival_factored_traps();
             }

@@ -78,8 +78,8 @@ impl Mdp {
         })
     }
 
-    /// [`has_rival_traps`](Self::has_rival_traps) for the variables that actions change and chance does not. The whole
-    /// graph would be far larger, and a choice between traps shows in these.
+    /// [`has_rival_traps`](Self::has_rival_traps) for the variables that actions change and chance
+    /// does not. The whole graph would be far larger, and a choice between traps shows in these.
     pub(crate) fn has_rival_factored_traps(&self) -> bool {
         let factored = self.factors();
         let key = |state| factored.table.places.keys[self.place(state)];

@@ -28,13 +28,11 @@ pub(crate) struct Matrix {
 
 impl Chain<'_> {
     /// Whether the policy takes so few pairs that copying their entries is cheaper than summing.
-    pub(super) fn is_selective(&self) -> bool {
+    /// Up to `allowance` pairs always count as few.
+    pub(super) fn is_selective(&self, allowance: usize) -> bool {
         const ONE_IN: usize = 8;
-        self.pairs_taken() * ONE_IN <= self.policy.len()
-    }
-
-    pub(super) fn pairs_taken(&self) -> usize {
-        self.policy.iter().filter(|&&weight| weight != 0.0).count()
+        let taken = self.policy.iter().filter(|&&weight| weight != 0.0).count();
+        taken <= allowance.max(self.policy.len() / ONE_IN)
     }
 }
 
@@ -88,7 +86,7 @@ fn positions(order: &[u32], states: usize, workspace: &Workspace) -> Buffer<u32>
 impl Matrix {
     pub fn new(chain: &Chain, discount: f64, order: Vec<u32>) -> Self {
         let &Chain { mdp, probabilities, policy } = chain;
-        if !chain.is_selective() {
+        if !chain.is_selective(0) {
             return Self::of_all_pairs(chain, discount, order);
         }
         Self::of_rows(order, mdp.states(), mdp.workspace(), |state| {

@@ -134,7 +134,7 @@ impl Rows {
     ) -> Self {
         let (mdp, workspace) = (chain.mdp, chain.mdp.workspace());
         // Sums over a state's actions would leave a greedy policy with rows of mostly zeros.
-        let is_selective = chain.is_selective() || 4 * chain.pairs_taken() <= 5 * mdp.states();
+        let is_selective = chain.is_selective(5 * mdp.states() / 4);
         let summed = (shared.is_none() && !is_selective && mdp.actions_overlap())
             .then(|| Masses::new(chain, discount, &is_kept));
         let most = if shared.is_some() { mdp.pairs() } else { mdp.entries() + mdp.states() };

@@ -6,11 +6,11 @@
 //! smoothed(t) = filtered(t) * A(t) (smoothed(t + 1) / expected(t + 1))
 //! ```
 
-use irl_kernels::log_sum;
 use std::borrow::Cow;
 
 use irl_dense::{add_multiple, dot};
 use irl_grad::{Error, episode_weight};
+use irl_kernels::log_sum;
 use mdp_core::{Demonstrations, Mdp};
 
 /// The chances of the types.
